@@ -1,0 +1,1 @@
+"""Example chips, each with its RTL and an independent model."""

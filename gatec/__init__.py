@@ -1,0 +1,1 @@
+"""Compile gate-level netlists to bit-parallel CUDA and CPU kernels."""

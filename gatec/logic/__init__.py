@@ -1,0 +1,1 @@
+"""Clock-free logic: kernels, and the passes that every back end shares."""

@@ -1,0 +1,1 @@
+"""The bit-level netlist that the front end builds."""

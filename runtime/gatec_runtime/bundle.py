@@ -1,0 +1,99 @@
+"""A bundle on disk. Every file is checked against the manifest before it is used."""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+import json
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from gatec_runtime import logic, plan, probe, tables
+from gatec_runtime.errors import InputError
+
+FORMAT = 1
+"""Covers the manifest, the tables, and the calls between this package and a bundle's compiled code."""
+
+MANIFEST = "manifest.json"
+PLAN = "plan.tables"
+PROBES = "netlist.tables"
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def seal(manifest: dict[str, Any]) -> str:
+    """The digest of everything else in a manifest, which names the bundle."""
+    return digest(json.dumps({key: manifest[key] for key in manifest if key != "identity"}, sort_keys=True).encode())
+
+
+class Bundle:
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder).absolute()
+        try:
+            manifest = json.loads((self.folder / MANIFEST).read_bytes())
+        except OSError as error:
+            raise InputError(
+                f"{folder} is not a bundle: cannot read its {MANIFEST} ({error.strerror}); make one with 'gatec compile'"
+            ) from error
+        except (ValueError, RecursionError) as error:
+            raise self._damaged(MANIFEST, "is not JSON") from error
+        if not isinstance(manifest, dict) or "format" not in manifest:
+            raise self._damaged(MANIFEST, "has no format version")
+        if manifest["format"] != FORMAT:
+            raise InputError(
+                f"{folder} has bundle format version {manifest['format']}, and this gatec reads version {FORMAT}; "
+                f"upgrade gatec, or start the bundle with its own {self.folder / 'run'}"
+            )
+        if manifest.get("identity") != seal(manifest):
+            raise self._damaged(MANIFEST, "was changed")
+        self.manifest: dict[str, Any] = manifest
+        self.identity: str = manifest["identity"]
+        self.targets: tuple[str, ...] = tuple(manifest["targets"])
+
+    @cached_property
+    def plan(self) -> plan.Plan:
+        return tables.load(self.read(PLAN), plan)
+
+    @cached_property
+    def probes(self) -> probe.Probes:
+        return tables.load(self.read(PROBES), probe, logic)
+
+    def read(self, name: str) -> bytes:
+        try:
+            data = (self.folder / name).read_bytes()
+        except OSError as error:
+            raise self._damaged(name, f"cannot be read ({error.strerror})") from error
+        if digest(data) != self.manifest["files"].get(name):
+            raise self._damaged(name, "does not match the manifest")
+        return data
+
+    def library(self, name: str) -> ctypes.CDLL:
+        """Load a shared library of the bundle, such as `lib/link.so`.
+
+        It is loaded from a private copy: the loader goes by path, and would hand back the code of an earlier bundle
+        that was compiled into the same folder.
+        """
+        data = self.read(name)
+        key = digest(data)
+        if key not in _libraries:
+            copy = os.memfd_create(Path(name).name)  # stays open, so that its path is never used twice
+            with open(copy, "wb", closefd=False) as file:
+                file.write(data)
+            try:
+                _libraries[key] = ctypes.CDLL(f"/proc/self/fd/{copy}")
+            except OSError as error:
+                os.close(copy)
+                raise InputError(
+                    f"{self.folder / name} does not load on this machine ({error}); compile the bundle here"
+                ) from error
+        return _libraries[key]
+
+    def _damaged(self, name: str, fault: str) -> InputError:
+        return InputError(f"the bundle {self.folder} is damaged: {name} {fault}; copy or compile it again")
+
+
+_libraries: dict[str, ctypes.CDLL] = {}
