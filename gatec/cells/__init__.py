@@ -1,0 +1,1 @@
+"""Cells from Liberty libraries, from user-defined primitives and from Yosys."""
