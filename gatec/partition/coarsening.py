@@ -24,7 +24,7 @@ class Level:
     holder: Indices
     """For each node of the level before, the node of this level that holds it."""
 
-    def sum_at_nodes(self, at_one: NDArray[np.float64], at_other: NDArray[np.float64]) -> NDArray[np.floating]:
+    def sum_at_nodes(self, at_one: NDArray[np.float64], at_other: NDArray[np.float64]) -> NDArray:
         return np.bincount(self.one, at_one, len(self.mass)) + np.bincount(self.other, at_other, len(self.mass))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gatec.partition.coarsening import Level
-from gatec.partition.nets import Mask, Nets, renumber
+from gatec.partition.nets import Indices, Mask, Nets, renumber
 
 _MOST_PINS = 5000
 """What networkx cuts in a fraction of a second. Larger problems are given to it as clusters."""
@@ -18,7 +18,7 @@ def recut(nets: Nets, levels: Sequence[Level], left: Mask, free: Mask) -> Mask:
     """The cheapest left side that differs from `left` only in the free nodes."""
     near = nets.only(nets.span(free)[1])
     node = np.where(left, _SOURCE, _SINK)
-    cluster = np.flatnonzero(free)
+    cluster: Indices = np.flatnonzero(free)
     for level in levels:
         cluster = level.holder[cluster]
         # A cluster that lies across the present cut is two nodes, so that the result is never worse.

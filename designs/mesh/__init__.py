@@ -1,0 +1,1 @@
+"""A mesh of cores and routers that runs on a static schedule."""
