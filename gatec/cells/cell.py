@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from gatec.netlist.module import Module, Nets
+
+SUPPLY_NAME = re.compile(r"[ad]?v(dd|ss|cc|ee|pwr|gnd|nb|pb|nw|pw)\w*!?|[ad]?gnd!?|kapwr", re.IGNORECASE)
+"""What power and well pins are called, for sources that do not mark them."""
+
+
+class CannotModel(Exception):
+    """A cell or one of its outputs has no exact model. The message is the reason, and starts in lower case."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,3 +40,7 @@ class Cell:
     """Why not even the pins could be read. Any instance is then an error, unless there is a Verilog body."""
     origin: str = ""
     """Where the cell is defined, as `file:line`."""
+
+
+def refused(name: str, reason: str, origin: str) -> Cell:
+    return Cell(Module(name, net_count=2, ports=(), gate_count=1), pins=(), refusal=reason, origin=origin)
