@@ -1,0 +1,55 @@
+"""Words and numbers in large texts, found and converted a whole array at a time."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Offsets = NDArray[np.int64]
+
+WORD_BITS = 64
+NOT_A_DIGIT = 255
+
+
+def word_count(width: int) -> int:
+    return -(-width // WORD_BITS)
+
+
+def digit_table(values: dict[str, int]) -> bytes:
+    """A table for `bytes.translate` that gives each of some characters, in either case, its value."""
+    table = bytearray([NOT_A_DIGIT] * 256)
+    for characters, value in values.items():
+        for code in (characters.lower() + characters.upper()).encode():
+            table[code] = value
+    return bytes(table)
+
+
+def split(text: Bytes) -> tuple[Offsets, Offsets]:
+    """Where each run of characters between white space starts and ends."""
+    inside = np.concatenate([[False], text > ord(" "), [False]])
+    edges = np.flatnonzero(inside[1:] != inside[:-1])
+    return edges[0::2], edges[1::2]
+
+
+def numbers(digits: Bytes, starts: Offsets, ends: Offsets, digit_bits: int, width: int) -> NDArray[np.uint64]:
+    """The numbers `digits[start:end]`, as words with the least significant first. Digits past `width` are left out."""
+    words = np.zeros((word_count(width), len(starts)), np.uint64)
+    lengths = ends - starts
+    for place in range(min(int(lengths.max(initial=0)), -(-width // digit_bits))):
+        word, shift = divmod(place * digit_bits, WORD_BITS)
+        digit = digits.take(ends - (place + 1), mode="clip") * (place < lengths)
+        words[word] |= digit.astype(np.uint64) << np.uint64(shift)
+    return np.ascontiguousarray(words.T)
+
+
+def words_of(values: list[int], width: int) -> NDArray[np.uint64]:
+    """Numbers that fit in `width` bits, as rows of words."""
+    size = word_count(width) * 8
+    data = bytearray().join(value.to_bytes(size, "little") for value in values)
+    return np.frombuffer(data, "<u8").reshape(len(values), word_count(width))
+
+
+def as_port_array(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Only a port wider than a word keeps the axis of words."""
+    return words[..., 0] if words.shape[-1] == 1 else words
