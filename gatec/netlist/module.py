@@ -91,7 +91,7 @@ class WritePort:
 
 @dataclass(frozen=True, eq=False)
 class Memory:
-    """An array of words. Ports count words from 0, in at most 32 bits; past the end, reads give 0 and writes are lost."""
+    """An array of words. Addresses count from 0, in at most 32 bits. Past the end, reads give 0 and writes are lost."""
 
     path: tuple[str, ...]
     width: int

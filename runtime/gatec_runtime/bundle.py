@@ -37,7 +37,7 @@ class Bundle:
             manifest = json.loads((self.folder / MANIFEST).read_bytes())
         except OSError as error:
             raise InputError(
-                f"{folder} is not a bundle: cannot read its {MANIFEST} ({error.strerror}); make one with 'gatec compile'"
+                f"{folder} is not a bundle: cannot read {MANIFEST} ({error.strerror}); make one with 'gatec compile'"
             ) from error
         except (ValueError, RecursionError) as error:
             raise self._damaged(MANIFEST, "is not JSON") from error

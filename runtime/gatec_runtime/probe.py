@@ -40,7 +40,7 @@ class Probe:
 
     pins: Indices
     """The nets driven from outside: by the block's input ports, then by the outputs of the blocks inside it."""
-    sources: NDArray[np.int64]
+    sources: Indices
     """Of shape (pins, instances). 0 and 1 are constants and `CLOCK` is the clock. The bits of the plan's inputs
     follow from `FIRST_INPUT`, end to end. The rest are the blocks' exports."""
     exports: Indices

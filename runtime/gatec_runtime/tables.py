@@ -1,8 +1,8 @@
 """Trees of dataclasses and arrays as bytes: the same bytes every time, and read back without unpickling.
 
-    file   = zlib(length header arrays)
-    length = the size of the header, in 8 bytes, little-endian
-    header = JSON, where {"@": class, field: ...} is a dataclass and {"@": "array", ...} points into the arrays
+file   = zlib(length header arrays)
+length = the size of the header, in 8 bytes, little-endian
+header = JSON, where {"@": class, field: ...} is a dataclass and {"@": "array", ...} points into the arrays
 """
 
 from __future__ import annotations

@@ -1,0 +1,1 @@
+"""Unrolling: the steps of a cycle, evaluated symbolically, become one pure function for each block."""

@@ -1,0 +1,154 @@
+"""What to compile: the sources and options, from a `gatec.toml`, the command line or Python."""
+
+from __future__ import annotations
+
+import dataclasses
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gatec.verilog import Sources
+from gatec_runtime.errors import InputError, nearest
+
+FORMAT = 1
+"""The version of `gatec.toml`, which a file may state as `format`."""
+
+MOST_PARTS = 4096
+
+
+@dataclass(frozen=True)
+class Project:
+    """The fields are the keys of `gatec.toml`. One that is empty was not given."""
+
+    sources: tuple[Path, ...] = ()
+    top: str | None = None
+    clocks: tuple[str, ...] = ()
+    liberty: tuple[Path, ...] = ()
+    libraries: tuple[Path, ...] = ()
+    parameters: Mapping[str, str | int] = field(default_factory=dict)
+    defines: Mapping[str, str] = field(default_factory=dict)
+    includes: tuple[Path, ...] = ()
+    targets: tuple[str, ...] = ()
+    parts: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.parts is not None and not 1 <= self.parts <= MOST_PARTS:
+            raise InputError(f"the number of parts must be from 1 to {MOST_PARTS}, not {self.parts}")
+
+    @property
+    def verilog(self) -> Sources:
+        return Sources(
+            files=self.sources,
+            top=self.top,
+            libraries=self.libraries,
+            liberty=self.liberty,
+            defines=self.defines,
+            includes=self.includes,
+            parameters=self.parameters,
+        )
+
+    def over(self, other: Project) -> Project:
+        """This project, with what it leaves out taken from the other. Tables merge by name, and folders add up."""
+        given = {key: value for key, value in vars(self).items() if value}
+        merged = {key: {**getattr(other, key), **given[key]} for key in given if isinstance(given[key], Mapping)}
+        return dataclasses.replace(other, **given | merged | {"includes": self.includes + other.includes})
+
+
+def resolve(given: Project) -> Project:
+    """Read the `gatec.toml` if that is the source. What was given beside it wins."""
+    if not given.sources:
+        raise InputError("no sources; give Verilog files, or one gatec.toml")
+    if not any(source.suffix == ".toml" for source in given.sources):
+        return given
+    if len(given.sources) > 1:
+        raise InputError("a gatec.toml must be the only source; list the Verilog files under its 'sources'")
+    return dataclasses.replace(given, sources=()).over(read_project(given.sources[0]))
+
+
+def read_project(path: Path) -> Project:
+    try:
+        table = tomllib.loads(path.read_bytes().decode("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not TOML in UTF-8: {error}") from error
+    if (version := table.pop("format", FORMAT)) != FORMAT:
+        raise InputError(f"{path}: format {version!r} is not one that this gatec reads ({FORMAT}); upgrade gatec")
+    project = from_keywords(table, path.parent, f"{path}: ")
+    if not project.sources:
+        raise InputError(f'{path}: no sources; add a line like sources = ["netlist.v"]')
+    return project
+
+
+def from_keywords(keywords: Mapping[str, Any], folder: Path = Path(), place: str = "") -> Project:
+    """Check the types of options that came from TOML or from Python. Paths start from `folder`."""
+    fields: dict[str, Any] = {}
+    for key, value in keywords.items():
+        if key not in _READERS:
+            hint = nearest(key, _READERS) or f"; the keys are {', '.join(_READERS)}"
+            raise InputError(f"{place}unknown key '{key}'{hint}")
+        if value is not None:
+            reader, shape = _READERS[key]
+            try:
+                fields[key] = reader(value, folder)
+            except TypeError:
+                raise InputError(f"{place}'{key}' must be {shape}, not {value!r}") from None
+    return Project(**fields)
+
+
+def assignment(text: str) -> tuple[str, str]:
+    """A macro as after -D: NAME=VALUE, or NAME for 1."""
+    name, equals, value = text.partition("=")
+    return name, value if equals else "1"
+
+
+def _name(value: Any, folder: Path) -> str:
+    if not isinstance(value, str):
+        raise TypeError
+    return value
+
+
+def _number(value: Any, folder: Path) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError
+    return int(value)
+
+
+def _names(value: Any, folder: Path) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        raise TypeError
+    return tuple(_name(item, folder) for item in ([value] if isinstance(value, str) else value))
+
+
+def _paths(value: Any, folder: Path) -> tuple[Path, ...]:
+    if isinstance(value, Mapping):
+        raise TypeError
+    return tuple(folder / item for item in ([value] if isinstance(value, str | Path) else value))
+
+
+def _parameters(value: Any, folder: Path) -> dict[str, str | int]:
+    if not isinstance(value, Mapping):
+        return dict(map(assignment, _names(value, folder)))
+    return {name: item if isinstance(item, str | bool) else _number(item, folder) for name, item in value.items()}
+
+
+def _defines(value: Any, folder: Path) -> dict[str, str]:
+    """A macro set to false is left undefined."""
+    macros = _parameters(value, folder)
+    return {name: "1" if item is True else str(item) for name, item in macros.items() if item is not False}
+
+
+_READERS = {
+    "sources": (_paths, "a list of paths"),
+    "top": (_name, "a module's name"),
+    "clocks": (_names, "a list of port names"),
+    "liberty": (_paths, "a list of paths"),
+    "libraries": (_paths, "a list of paths"),
+    "parameters": (_parameters, "a table of integers or Verilog constants"),
+    "defines": (_defines, "a table, or a list of NAME=VALUE"),
+    "includes": (_paths, "a list of folders"),
+    "targets": (_names, "a list of targets"),
+    "parts": (_number, "an integer"),
+}

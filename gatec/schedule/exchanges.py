@@ -1,0 +1,71 @@
+"""Find the signals that leave their part, and carry them in as few exchanges as will do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gatec.digraph import Mask, Nodes
+from gatec.schedule.pieces import Piece
+
+EVERYWHERE = -1
+_NEVER = np.iinfo(np.int32).max
+
+
+@dataclass(frozen=True, eq=False)
+class Delivery:
+    before_level: int
+    signals: Nodes
+    """The mailbox's rows, in the order of the parts that send them."""
+    sender: Nodes
+    wanted: Mask
+    """Of shape (parts, rows)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Traffic:
+    deliveries: list[Delivery]
+    reporter: list[int]
+    """The part that reports each output port."""
+    crossing_signals: int
+
+
+def plan_traffic(pieces: list[Piece], signal_count: int, ports: list[Nodes], parts: int, last: int) -> Traffic:
+    """`ports` has the signals of each of the chip's outputs."""
+    if parts == 1:
+        return Traffic([], [0] * len(ports), 0)
+    home, ready = np.full(signal_count, EVERYWHERE, np.int32), np.zeros(signal_count, np.int32)
+    for piece in pieces:
+        home[piece.outputs], ready[piece.outputs] = piece.part, piece.level
+
+    # Each request is a signal, the part that wants it, and the level by which it must be there.
+    requests = [np.zeros((3, 0), np.int32)]
+    for piece in pieces:
+        row, instance = np.nonzero((home[piece.inputs] != piece.part) & (home[piece.inputs] != EVERYWHERE))
+        requests.append(np.stack([piece.inputs[row, instance], piece.part[instance], piece.level[instance]]))
+    crossing_signals = len(np.unique(np.hstack(requests)[0]))
+
+    reporter = []
+    for signals in ports:
+        made = signals[home[signals] != EVERYWHERE]
+        reporter.append(int(np.bincount(home[made], minlength=1).argmax()))
+        away = made[home[made] != reporter[-1]]
+        requests.append(np.stack(np.broadcast_arrays(away, reporter[-1], last + 1)))
+
+    signal, part, level = np.hstack(requests)
+    crossing, row = np.unique(signal, return_inverse=True)
+    wanted = np.zeros((parts, len(crossing)), np.bool_)
+    wanted[part, row] = True
+    due = np.full(len(crossing), _NEVER)
+    np.minimum.at(due, row, level)
+
+    # Put each exchange off until something is due, and then send all that is ready.
+    deliveries = []
+    while (before := int(due.min(initial=_NEVER))) != _NEVER:
+        rows = np.flatnonzero((due != _NEVER) & (ready[crossing] < before))
+        assert (due[rows] == before).any(), "a signal is due before it is made"
+        rows = rows[np.argsort(home[crossing[rows]], kind="stable")]
+        deliveries.append(Delivery(before, crossing[rows].astype(np.int32), home[crossing[rows]], wanted[:, rows]))
+        due[rows] = _NEVER
+    return Traffic(deliveries, reporter, crossing_signals)

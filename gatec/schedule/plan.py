@@ -1,0 +1,111 @@
+"""From the blocks' functions to the kernels and the plan that a bundle holds."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections import Counter
+
+import numpy as np
+
+from gatec.chip.blocks import Block
+from gatec.chip.wiring import Chip
+from gatec.cycle.function import Cycle, Function
+from gatec.digraph import Nodes, joined, mask_of
+from gatec.logic.kernel import Kernel
+from gatec.netlist.paths import read_by_logic
+from gatec.schedule.exchanges import plan_traffic
+from gatec.schedule.levels import assign_levels
+from gatec.schedule.parts import lay_out
+from gatec.schedule.pieces import Piece, cut_pieces
+from gatec.schedule.placement import place
+from gatec.schedule.slices import Tasks
+from gatec_runtime import plan, tables
+from gatec_runtime.probe import FIRST_INPUT
+
+_LONGEST_NAME = 40
+
+
+def schedule(chip: Chip, cycle: Cycle, tasks: Tasks, parts: int) -> tuple[list[Kernel], plan.Plan]:
+    placement = place(chip, cycle, tasks, parts)
+    levels, last = assign_levels(cycle, tasks, placement)
+    pieces, signal_count = cut_pieces(cycle, tasks, placement, levels, last)
+    kernels, kernel_of = _distinct_kernels(chip, pieces)
+
+    output_ports = [port for port in chip.top.ports if port.direction == "output"]
+    outputs = _split(cycle.results, [len(port.nets) for port in output_ports])
+    traffic = plan_traffic(pieces, signal_count, outputs, len(placement.gates), last)
+    input_widths = joined([[len(port.nets) for port in chip.inputs]])
+    return kernels, plan.Plan(
+        top=chip.top.name,
+        clocks=chip.clocks,
+        inputs=_inputs(chip),
+        outputs=tuple(plan.Port(port.name, len(port.nets)) for port in output_ports),
+        blocks=tuple(map(_block, chip.blocks, cycle.functions)),
+        kernels=tuple(plan.KernelShape(k.name, k.input_count, len(k.outputs), _commits(k)) for k in kernels),
+        parts=tuple(
+            lay_out(part, cycle, placement, kernel_of, traffic, input_widths, outputs, signal_count)
+            for part in range(len(placement.gates))
+        ),
+        crossing_signals=traffic.crossing_signals,
+    )
+
+
+def _split(bits: np.ndarray, widths: list[int]) -> list[Nodes]:
+    return np.split(bits, np.cumsum(widths, dtype=np.int64))[:-1]
+
+
+def _commits(kernel: Kernel) -> bool:
+    return bool(len(kernel.next_slots) or kernel.writes)
+
+
+def _distinct_kernels(chip: Chip, pieces: list[Piece]) -> tuple[list[Kernel], dict[Piece, int]]:
+    """Name the kernels after their modules. Pieces with the same logic, like the glue along a chain, share one."""
+    kernels: list[Kernel] = []
+    kernel_of: dict[Piece, int] = {}
+    numbers: dict[bytes, int] = {}
+    uses: Counter[str] = Counter()
+    for piece in pieces:
+        kernel_of[piece] = numbers.setdefault(tables.dump(piece.kernel), len(kernels))
+        if kernel_of[piece] == len(kernels):
+            module = re.sub(r"[^a-z0-9]+", "_", chip.blocks[piece.block].module.name.lower()).lstrip("0123456789_")
+            stem = f"{module[:_LONGEST_NAME] or 'block'}_{'update' if _commits(piece.kernel) else 'outputs'}"
+            uses[stem] += 1
+            kernels.append(dataclasses.replace(piece.kernel, name=stem if uses[stem] == 1 else f"{stem}{uses[stem]}"))
+    return kernels, kernel_of
+
+
+def _inputs(chip: Chip) -> tuple[plan.Port, ...]:
+    reached = np.zeros(chip.first_export[-1], np.bool_)
+    for block, sources in zip(chip.blocks, chip.sources, strict=True):
+        read = read_by_logic(block.module)
+        if block is chip.blocks[0]:
+            read |= mask_of(len(read), block.module.outputs)
+        reached[sources[read[block.pins]]] = True
+    bits = _split(reached[FIRST_INPUT : chip.first_export[0]], [len(port.nets) for port in chip.inputs])
+    return tuple(
+        plan.Port(port.name, len(port.nets), bool(used.any()), port.default)
+        for port, used in zip(chip.inputs, bits, strict=True)
+    )
+
+
+def _block(block: Block, function: Function) -> plan.Block:
+    initial = block.module.storage.initial
+    return plan.Block(
+        module=block.module.name,
+        paths=tuple(".".join(path) for path in block.paths),
+        gates=block.module.gate_count,
+        initial=np.pad(initial, (0, function.slot_count - len(initial))),
+        memories=tuple(
+            plan.Memory(
+                name=".".join(memory.path),
+                width=memory.width,
+                depth=memory.depth,
+                first_address=memory.first_address,
+                written=bool(memory.writes),
+                initial_rows=memory.initial_rows,
+                initial_words=memory.initial_words,
+            )
+            for memory in block.module.memories
+        ),
+    )
