@@ -1,0 +1,205 @@
+"""What a bundle will cost on a GPU, estimated from its code and from the cards' published figures."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any
+
+from gatec_runtime.bundle import Bundle
+from gatec_runtime.cuda.cards import best_target
+from gatec_runtime.cuda.layout import Layout
+from gatec_runtime.cuda.program import BLOCK, TILE, Build, Programs, load_programs
+from gatec_runtime.engine import Setup
+from gatec_runtime.plan import Exchange, Part, Plan, Run
+
+_OPERATIONS_A_CLOCK = 64  # 32-bit logic operations, on one SM
+_REGISTERS_AN_SM = 65536
+_CONTEXT_BYTES = 600e6  # a generous allowance for the driver's own share of a card
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    target: str
+    sms: int
+    megahertz: int
+    gigabytes: int
+    gigabytes_a_second: int
+
+
+CARDS = (
+    Card("L40S", "sm_89", 142, 2520, 48, 864),
+    Card("RTX 4090", "sm_89", 128, 2520, 24, 1008),
+    Card("A100", "sm_80", 108, 1410, 80, 2039),
+    Card("H100 SXM", "sm_90", 132, 1980, 80, 3350),
+    Card("H200", "sm_90", 132, 1980, 141, 4800),
+    Card("B200", "sm_100", 148, 1980, 180, 8000),
+)
+
+
+@dataclass(frozen=True)
+class _Work:
+    """One part's cycle. Operations, instructions and accesses are added up over its threads."""
+
+    operations: int
+    instructions: int
+    accesses: int
+    launches: int
+    warps: int
+    """In the widest wave."""
+    memory_bytes: int
+
+
+def costs(bundle: Bundle, datasets: int) -> dict[str, Any]:
+    """For each GPU target, estimates that can be written as JSON. Memories that are never written count once."""
+    if not any(target.startswith("sm_") for target in bundle.targets):
+        return {}
+    programs = load_programs(bundle)
+    return {build.target: _target_costs(bundle.plan, programs, build, datasets) for build in programs.builds}
+
+
+def _target_costs(plan: Plan, programs: Programs, build: Build, datasets: int) -> dict[str, Any]:
+    read_only = {
+        (b, m) for b, block in enumerate(plan.blocks) for m, memory in enumerate(block.memories) if not memory.written
+    }
+    setup = Setup(build.target, 0, datasets, shared_memories=frozenset(read_only))
+    layouts = [Layout(plan, programs, replace(setup, part=part)) for part in range(len(plan.parts))]
+    parts = [_work(layout, build) for layout in layouts]
+    gate_words = max(1, plan.gates) * layouts[0].words
+    registers = max((kernel.registers for kernel in build.kernels), default=0)
+    return {
+        "estimate": True,
+        "datasets": datasets,
+        "registers": registers,
+        "spill_bytes": sum(kernel.spill_bytes for kernel in build.kernels),
+        "instructions_per_gate": sum(part.instructions for part in parts) / gate_words,
+        "global_bytes_per_gate": 8 * sum(part.accesses for part in parts) / gate_words,
+        "launches_per_cycle": max(part.launches for part in parts),
+        "warps_in_flight": max(part.warps for part in parts),
+        "warps_per_sm": _warps_per_sm(registers, build.target),
+        "memory_bytes": sum(part.memory_bytes for part in parts),
+        "part_memory_bytes": [part.memory_bytes for part in parts],
+        "blocks": _block_costs(plan, programs),
+        "cards": [_card_costs(card, build.target, parts) for card in CARDS],
+    }
+
+
+def _work(layout: Layout, build: Build) -> _Work:
+    part, programs = layout.part, layout.programs.kernels
+    operations = instructions = accesses = 0
+    launches = 2 + sum(len(step.send) > 0 for step in part.steps if isinstance(step, Exchange))
+    warps: Counter[tuple[int, int]] = Counter()
+    for run in _runs(part):
+        kernel, threads = part.wirings[run.wiring].kernel, (run.stop - run.start) * layout.words
+        program, resources = programs[kernel], build.kernels[kernel]
+        operations += threads * program.operations
+        instructions += threads * resources.instructions
+        accesses += threads * (program.accesses + resources.spill_bytes // 4)
+        launches += len(program.writes) > 0
+        for number, wave in enumerate(program.waves):
+            launches += len(wave.launches) + (len(wave.reads) > 0)
+            warps[run.level, number] += -(-threads // TILE) * sum(launch.chunks for launch in wave.launches)
+    return _Work(operations, instructions, accesses, launches, max(warps.values(), default=0), layout.total_bytes())
+
+
+def _runs(part: Part) -> list[Run]:
+    return [step for step in part.steps if isinstance(step, Run)]
+
+
+def _warps_per_sm(registers: int, target: str) -> int:
+    """As far as registers allow. They are handed out eight at a time, and no kernel uses shared memory."""
+    blocks = _REGISTERS_AN_SM // (BLOCK * max(8, -(-registers // 8) * 8))
+    most = 32 if target == "sm_75" else 64 if target in ("sm_80", "sm_90", "sm_100", "sm_103") else 48
+    return min(most, blocks * BLOCK // TILE)
+
+
+def _block_costs(plan: Plan, programs: Programs) -> list[dict[str, Any]]:
+    """For one instance of each block. Its kernels are taken to run one after another."""
+    kernels = sorted(
+        {(part.groups[wiring.group].block, wiring.kernel) for part in plan.parts for wiring in part.wirings}
+    )
+    blocks = []
+    for block, pairs in groupby(kernels, lambda pair: pair[0]):
+        own = [programs.kernels[kernel] for _, kernel in pairs]
+        operations, chain = sum(each.operations for each in own), sum(each.longest_chain for each in own)
+        blocks.append(
+            {
+                "module": plan.blocks[block].module,
+                "operations": operations,
+                "chunks": sum(launch.chunks for each in own for wave in each.waves for launch in wave.launches),
+                "longest_chain_operations": chain,
+                "parallelism": operations / max(1, chain),
+                "global_bytes_per_gate": 8 * sum(each.accesses for each in own) / max(1, plan.blocks[block].gates),
+            }
+        )
+    return blocks
+
+
+def _card_costs(card: Card, target: str, parts: list[_Work]) -> dict[str, Any]:
+    """With a card for each part, so that the slowest part sets the cycle."""
+    room = card.gigabytes * 1e9 - _CONTEXT_BYTES
+    operations_a_second = card.sms * _OPERATIONS_A_CLOCK * card.megahertz * 1e6
+    return {
+        "name": card.name,
+        "target": card.target,
+        "runs_these_cubins": best_target(card.target, [target]) is not None,
+        "each_part_fits": all(part.memory_bytes <= room for part in parts),
+        "whole_chip_fits": sum(part.memory_bytes for part in parts) <= room,
+        "logic_seconds": max(part.operations for part in parts) / operations_a_second,
+        "bandwidth_seconds": 4 * max(part.accesses for part in parts) / (card.gigabytes_a_second * 1e9),
+    }
+
+
+def describe_costs(costs: dict[str, Any]) -> str:
+    """What `costs` gave, as text."""
+    return "\n\n".join(_describe_target(target, figures) for target, figures in costs.items())
+
+
+def _describe_target(target: str, figures: dict[str, Any]) -> str:
+    largest_part = max(figures["part_memory_bytes"])
+    rows = {
+        "registers": f"{figures['registers']} a thread, which leaves room for {figures['warps_per_sm']} warps an SM",
+        "spills": f"{figures['spill_bytes']:,} bytes",
+        "instructions": f"{figures['instructions_per_gate']:.2f} a gate",
+        "global memory": f"{figures['global_bytes_per_gate']:.2f} bytes a gate, for each 64 data sets",
+        "launches": f"{figures['launches_per_cycle']:,} kernels a cycle",
+        "warps in flight": f"up to {figures['warps_in_flight']:,} in a part",
+        "memory": f"{_size(figures['memory_bytes'])}, with {_size(largest_part)} in the largest part",
+    }
+    lines = [f"{target}: estimates for {figures['datasets']:,} data sets, not measurements"]
+    lines += [f"  {name:<17}{text}" for name, text in rows.items()]
+    lines += [
+        "",
+        f"  {'block':<24}{'operations':>12}{'chunks':>8}{'longest chain':>15}{'ratio':>8}{'bytes a gate':>14}",
+    ]
+    lines += [
+        f"  {block['module']:<24}{block['operations']:>12,}{block['chunks']:>8,}"
+        f"{block['longest_chain_operations']:>15,}{block['parallelism']:>8.1f}{block['global_bytes_per_gate']:>14.2f}"
+        for block in figures["blocks"]
+    ]
+    lines += [
+        "",
+        f"  {'card':<10}{'each part fits':>16}{'whole chip fits':>17}{'logic bound':>14}{'bandwidth bound':>17}",
+    ]
+    lines += [
+        f"  {card['name']:<10}{_yes(card['each_part_fits']):>16}{_yes(card['whole_chip_fits']):>17}"
+        f"{_time(card['logic_seconds']):>14}{_time(card['bandwidth_seconds']):>17}"
+        + ("" if card["runs_these_cubins"] else f"   needs --target {card['target']}")
+        for card in figures["cards"]
+    ]
+    lines.append("  A cycle takes at least the larger bound, with one card for each part.")
+    return "\n".join(lines)
+
+
+def _yes(answer: bool) -> str:
+    return "yes" if answer else "no"
+
+
+def _size(size: int) -> str:
+    return f"{size / 1e9:,.2f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds * 1e3:,.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:,.3f} us"

@@ -1,0 +1,35 @@
+/* The graph of dataflow.py, as the passes that cut and order it see it. */
+#ifndef GATEC_CUDA_GRAPH_H
+#define GATEC_CUDA_GRAPH_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { NONE = -1 };
+
+struct graph {
+    int32_t nodes, tasks;
+    int32_t operations;          /* the tasks from this number up read memories */
+    const int32_t *start, *read; /* task t reads the nodes read[start[t]] up to read[start[t + 1]] */
+    const int32_t *first, *user; /* node n is read by the tasks user[first[n]] up to user[first[n + 1]] */
+    const int32_t *maker;        /* for each node: its task, or NONE */
+    const int32_t *result;       /* for each operation: its node */
+    const int32_t *load_cost;    /* for each node: the accesses that it takes to fetch */
+};
+
+#define EACH_READ(g, task, i) for (int32_t i = (g)->start[task]; i < (g)->start[(task) + 1]; i++)
+#define EACH_USER(g, node, i) for (int32_t i = (g)->first[node]; i < (g)->first[(node) + 1]; i++)
+
+static inline int32_t fanout(const struct graph *g, int32_t node) { return g->first[node + 1] - g->first[node]; }
+
+/* The same numbers on every machine, so that a bundle's bytes are too. */
+static inline uint64_t next_random(uint64_t *state) {
+    uint64_t x = *state += 0x9E3779B97F4A7C15u;
+    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9u;
+    x = (x ^ x >> 27) * 0x94D049BB133111EBu;
+    return x ^ x >> 31;
+}
+
+static inline int32_t random_below(uint64_t bits, int32_t count) { return (uint32_t)bits * (uint64_t)count >> 32; }
+
+#endif

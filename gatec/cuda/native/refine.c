@@ -1,0 +1,135 @@
+/* Moves operations between chunks, by simulated annealing, so that fewer values are loaded and stored.
+ * Chunks keep their waves, and an operation stays after what it reads and before what reads it.
+ */
+#include <stdlib.h>
+
+#include "graph.h"
+
+/* How many tasks of one chunk read a node. */
+struct tally {
+    int32_t chunk, readers;
+};
+
+struct refinement {
+    const struct graph *g;
+    int32_t *chunk_of;
+    const int32_t *wave_of;
+    int32_t *size;
+    struct tally *tallies; /* a node's lie from g->first[node], like its users */
+    int32_t *tally_count;
+};
+
+static struct tally *tallies_of(const struct refinement *s, int32_t node) { return s->tallies + s->g->first[node]; }
+
+static int32_t readers(const struct refinement *s, int32_t node, int32_t chunk) {
+    const struct tally *tallies = tallies_of(s, node);
+    for (int32_t i = 0; i < s->tally_count[node]; i++)
+        if (tallies[i].chunk == chunk) return tallies[i].readers;
+    return 0;
+}
+
+static void count_reader(struct refinement *s, int32_t node, int32_t chunk, int32_t change) {
+    struct tally *tallies = tallies_of(s, node);
+    int32_t i = 0;
+    while (i < s->tally_count[node] && tallies[i].chunk != chunk) i++;
+    if (i == s->tally_count[node]) tallies[s->tally_count[node]++] = (struct tally){chunk, 0};
+    if (!(tallies[i].readers += change)) tallies[i] = tallies[--s->tally_count[node]];
+}
+
+static int32_t home(const struct refinement *s, int32_t node) {
+    return s->g->maker[node] == NONE ? NONE : s->chunk_of[s->g->maker[node]];
+}
+
+static bool may_feed(const struct refinement *s, int32_t from, int32_t to) {
+    return from == NONE || from == to || s->wave_of[from] < s->wave_of[to];
+}
+
+static bool may_move(const struct refinement *s, int32_t task, int32_t to) {
+    EACH_READ(s->g, task, i)
+        if (!may_feed(s, home(s, s->g->read[i]), to)) return false;
+    int32_t result = s->g->result[task];
+    for (int32_t i = 0; i < s->tally_count[result]; i++)
+        if (!may_feed(s, to, tallies_of(s, result)[i].chunk)) return false;
+    return true;
+}
+
+/* Each other chunk that reads a node loads it, and then the chunk that makes it stores it. */
+static int32_t accesses(const struct refinement *s, int32_t node, int32_t other_chunks) {
+    int32_t maker = s->g->maker[node];
+    return other_chunks * s->g->load_cost[node] + (other_chunks && maker != NONE && maker < s->g->operations);
+}
+
+static int32_t other_chunks(const struct refinement *s, int32_t node, int32_t chunk) {
+    return s->tally_count[node] - (chunk != NONE && readers(s, node, chunk));
+}
+
+static int32_t cost_of_move(const struct refinement *s, int32_t task, int32_t from, int32_t to) {
+    int32_t result = s->g->result[task];
+    int32_t cost = accesses(s, result, other_chunks(s, result, to)) - accesses(s, result, other_chunks(s, result, from));
+    EACH_READ(s->g, task, i) {
+        int32_t node = s->g->read[i], made_in = home(s, node);
+        int32_t change = (to != made_in && !readers(s, node, to)) - (from != made_in && readers(s, node, from) == 1);
+        if (!change) continue;
+        int32_t before = other_chunks(s, node, made_in);
+        cost += accesses(s, node, before + change) - accesses(s, node, before);
+    }
+    return cost;
+}
+
+static void move(struct refinement *s, int32_t task, int32_t from, int32_t to) {
+    EACH_READ(s->g, task, i) {
+        count_reader(s, s->g->read[i], from, -1);
+        count_reader(s, s->g->read[i], to, 1);
+    }
+    s->chunk_of[task] = to;
+    s->size[from]--;
+    s->size[to]++;
+}
+
+/* A chunk that makes or reads one of the task's nodes, or NONE. */
+static int32_t random_neighbour(const struct refinement *s, int32_t task, uint64_t bits) {
+    const struct graph *g = s->g;
+    int32_t i = g->start[task] + random_below(bits, g->start[task + 1] - g->start[task] + 1);
+    int32_t node = i < g->start[task + 1] ? g->read[i] : g->result[task];
+    int32_t which = random_below(bits >> 32, s->tally_count[node] + 1);
+    return which < s->tally_count[node] ? tallies_of(s, node)[which].chunk : home(s, node);
+}
+
+/* A move that costs n accesses is taken with the chance (heat / 2^32)^n. */
+static bool accepts(int32_t cost, uint32_t heat, uint64_t *random) {
+    while (cost-- > 0)
+        if ((uint32_t)next_random(random) >= heat) return false;
+    return true;
+}
+
+static void sweep(struct refinement *s, int32_t limit, uint32_t heat, uint64_t *random) {
+    for (int32_t task = 0; task < s->g->operations; task++) {
+        int32_t from = s->chunk_of[task], to = random_neighbour(s, task, next_random(random));
+        if (to == NONE || to == from || s->size[to] >= limit || !may_move(s, task, to)) continue;
+        if (accepts(cost_of_move(s, task, from, to), heat, random)) move(s, task, from, to);
+    }
+}
+
+/* No chunk grows past `limit`. Gives 0, or NONE without memory. */
+int32_t refine(const struct graph *g, int32_t chunks, int32_t limit, int32_t sweeps, uint32_t first_heat,
+               int32_t *chunk_of, const int32_t *wave_of) {
+    struct refinement s = {
+        .g = g, .chunk_of = chunk_of, .wave_of = wave_of,
+        .size = calloc(chunks + 1, sizeof *s.size),
+        .tallies = calloc(g->first[g->nodes] + 1, sizeof *s.tallies),
+        .tally_count = calloc(g->nodes, sizeof *s.tally_count),
+    };
+    bool allocated = s.size && s.tallies && s.tally_count;
+    if (allocated) {
+        for (int32_t task = 0; task < g->tasks; task++) {
+            s.size[chunk_of[task]] += task < g->operations ? 1 : limit; /* a read has no room for company */
+            EACH_READ(g, task, i) count_reader(&s, g->read[i], chunk_of[task], 1);
+        }
+        uint64_t random = 0;
+        for (int32_t left = sweeps - 1; left >= 0; left--) sweep(&s, limit, first_heat / sweeps * left, &random);
+    }
+    free(s.size);
+    free(s.tallies);
+    free(s.tally_count);
+    return allocated ? 0 : NONE;
+}

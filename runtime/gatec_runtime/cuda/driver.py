@@ -1,0 +1,86 @@
+"""The CUDA driver, with its error codes turned into messages."""
+
+from __future__ import annotations
+
+import ctypes
+from functools import cache
+from typing import Any
+
+from gatec_runtime.errors import RunError
+
+_ON_THE_CPU = "or run with --device cpu"
+_UPDATE = f"update the NVIDIA driver, {_ON_THE_CPU}"
+_NO_DRIVER = f"no NVIDIA driver was found (libcuda.so.1 does not load); install the driver, {_ON_THE_CPU}"
+_EXPLANATIONS = {
+    2: "out of memory; use fewer data sets, or compile with more --parts",
+    34: f"libcuda.so.1 is the toolkit's stub, not a driver; take its folder off LD_LIBRARY_PATH, {_ON_THE_CPU}",
+    35: f"the NVIDIA driver is too old; {_UPDATE}",
+    46: "the GPU is busy, or reserved for another process",
+    100: f"the NVIDIA driver finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES, {_ON_THE_CPU}",
+    200: f"the driver cannot load the bundle's cubin; {_UPDATE}",
+    209: "the bundle has no cubin that this GPU can run; compile it with this GPU's --target",
+    214: "the GPU reports a fault in its memory",
+    700: "a kernel launch failed: it used an illegal address",
+    701: "a kernel launch failed: the GPU has too few registers or threads for it",
+    702: "a kernel launch failed: it ran past the display's time limit",
+    719: "a kernel launch failed",
+    803: "the NVIDIA kernel module and libcuda.so.1 are of different versions; reboot, or reinstall the driver",
+    804: f"this GPU cannot use the forward-compatibility package; {_UPDATE}",
+}
+
+
+class DriverError(RunError):
+    """A failure of one GPU, or of the driver."""
+
+
+@cache
+def bindings() -> Any:
+    """The module `cuda.bindings.driver`, started. Raises `RunError` with the reason if it cannot be."""
+    try:
+        ctypes.CDLL("libcuda.so.1")  # far quicker than the bindings at finding that there is none
+    except OSError as error:
+        raise RunError(_NO_DRIVER) from error
+    try:
+        from cuda.bindings import driver
+    except ImportError as error:
+        raise RunError(f"the CUDA bindings are missing; pip install cuda-bindings, {_ON_THE_CPU}") from error
+    try:
+        (started,) = driver.cuInit(0)
+    except RuntimeError as error:  # an entry point that the bindings need is missing
+        raise RunError(f"the NVIDIA driver is too old for the CUDA bindings ({error}); {_UPDATE}") from error
+    _check("cuInit", started)
+    _require(driver.cuDriverGetVersion()[1], driver.CUDA_VERSION // 1000, "the installed CUDA bindings")
+    return driver
+
+
+def call(name: str, *arguments: Any) -> Any:
+    """Make a driver call, and give its result: nothing, one value, or a list."""
+    status, *results = getattr(bindings(), name)(*arguments)
+    _check(name, status)
+    return results[0] if len(results) == 1 else results
+
+
+def driver_version() -> str:
+    return _version_text(call("cuDriverGetVersion"))
+
+
+def require_driver(cuda_major: int, needed_by: str) -> None:
+    _require(call("cuDriverGetVersion"), cuda_major, needed_by)
+
+
+def _require(version: int, cuda_major: int, needed_by: str) -> None:
+    if version // 1000 < cuda_major:
+        raise RunError(
+            f"the NVIDIA driver is too old: it supports CUDA {_version_text(version)}, "
+            f"and {needed_by} need CUDA {cuda_major}; {_UPDATE}"
+        )
+
+
+def _version_text(version: int) -> str:
+    return f"{version // 1000}.{version % 1000 // 10}"
+
+
+def _check(name: str, status: Any) -> None:
+    if status:
+        explanation = _EXPLANATIONS.get(int(status), "the GPU or its driver failed")
+        raise DriverError(f"{explanation} ({name} gave {getattr(status, 'name', status)})")
