@@ -30,6 +30,7 @@ _DATASET, _CYCLE = "dataset", "cycle"
 _COUNTER_BITS = 62
 _WIDEST_DECIMAL = 49  # spreadsheets round numbers of more than 15 digits
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_LIKE_A_VALUE = re.compile(r"\W*\d\S*|'\w+|[xz]+|true|false", re.IGNORECASE)
 
 _log = logging.getLogger("gatec")
 
@@ -203,6 +204,11 @@ def _columns(sheet: _Sheet, ports: Collection[str], clocks: Sequence[str]) -> tu
         # A port that is itself called `dataset` has the second column of that name.
         if not matches or (title == _DATASET and title in header.cells[column + 1 :]):
             matches, found = counter_names.matching(title), counters
+        if not matches and _is_remarks(sheet, column):
+            _log.warning(
+                "%s: the column %s is not a port and has no numbers, so it is skipped", sheet.path, shown(title)
+            )
+            continue
         if not matches:
             raise sheet.error(header, column, f"is not a port{nearest(title, ports)}")
         if len(matches) > 1:
@@ -212,6 +218,10 @@ def _columns(sheet: _Sheet, ports: Collection[str], clocks: Sequence[str]) -> tu
         if found.setdefault(matches[0], column) != column:
             raise sheet.error(header, column, f"is a second column for '{matches[0]}'")
     return columns, counters
+
+
+def _is_remarks(sheet: _Sheet, column: int) -> bool:
+    return not any(_LIKE_A_VALUE.fullmatch(row.cell(column)) for row in sheet.rows)
 
 
 def _layout(sheet: _Sheet, counters: Mapping[str, int]) -> NDArray[np.int64]:
