@@ -1,0 +1,152 @@
+"""From mapped operations to instructions on registers and places in memory. allocate.c does the work."""
+
+from __future__ import annotations
+
+import ctypes
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gatec.cpu.targets import Target
+from gatec.logic.mapped import Mapped, Nodes
+from gatec.toolchain import library_from
+from gatec_runtime.cpu.program import Access, Routine
+from gatec_runtime.errors import RunError
+from gatec_runtime.logic import INPUT, READ, STATE
+
+NONE = -1
+IN_REGISTER, IN_STATE, IN_FRAME, IN_LOCAL = range(4)
+AREA_SHIFT = 28
+INDEX_MASK = (1 << AREA_SHIFT) - 1
+COPY = 0xF0
+_END_OF_CHUNK = -1
+_READ_MEMORY = -2
+
+Chunk = NDArray[np.int32]
+"""Rows of (table, result, a, b, c). The last four are places, `area << AREA_SHIFT | index`, or `NONE`.
+
+A `COPY` has a register on at least one side. Any other instruction gives its result in a register, and only its second
+of two or third of three operands may be in memory. With three, the first is the result's register.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class Code:
+    chunks: tuple[Chunk, ...]
+    routine: Routine
+
+
+class _Request(ctypes.Structure):
+    _fields_ = tuple(
+        (name, ctypes.c_int64)
+        for name in (
+            *("node_count", "kind", "operands", "table"),  # the mapped nodes; the bits of a read lie together
+            *("store_count", "store_slot", "store_value"),
+            "store_old",  # for each store, the node of the value that it overwrites, or NONE
+            "kept_until",  # for each node, the node before which the engine last needs it in the frame, or NONE
+            *("registers", "ternary", "chunk_operations"),
+            "frame_place",  # given back, for the nodes that are kept or read from a memory
+            *("code", "code_size", "frame_size", "local_size"),  # given back
+        )
+    )
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    return ctypes.CDLL(str(library_from(Path(__file__).with_name("allocate.c"))))
+
+
+def allocate(mapped: Mapped, widths: list[int], target: Target, first_chunk: int) -> Code:
+    """`widths` are those of the kernel's memories."""
+    node_count = len(mapped.kind)
+    read_nodes = _nodes_by_read(mapped)
+    slots, values, old = _stores(mapped)
+    frame_place = np.full(node_count, NONE, np.int32)
+    rows = np.empty((10 * node_count + 5 * len(slots), 5), np.int32)  # only the rows that are used take memory
+    arrays = {
+        "kind": np.ascontiguousarray(mapped.kind),
+        "operands": np.ascontiguousarray(mapped.operands),
+        "table": np.ascontiguousarray(mapped.table),
+        "store_slot": slots,
+        "store_value": values,
+        "store_old": old,
+        "kept_until": _kept_until(mapped, read_nodes),
+        "frame_place": frame_place,
+        "code": rows,
+    }
+    request = _Request(
+        node_count=node_count,
+        store_count=len(slots),
+        registers=target.registers,
+        ternary=target.ternary,
+        chunk_operations=target.chunk_operations,
+        **{name: array.ctypes.data for name, array in arrays.items()},
+    )
+    if _library().gatec_allocate(ctypes.byref(request)):
+        raise RunError("out of memory while allocating registers")
+    chunks, steps = _cut_chunks(rows[: request.code_size].copy())
+    unused = request.frame_size  # a place for the bits of a read that nothing needs
+
+    def read_access(number: int) -> Access:
+        read, nodes = mapped.reads[number], read_nodes.get(number, np.empty(0, np.int32))
+        data = np.full(widths[read.memory], unused, np.int32)
+        data[mapped.operands[nodes, 1]] = frame_place[nodes]
+        return Access(read.memory, frame_place[read.address], data, np.empty(0, np.int32))
+
+    routine = Routine(
+        first_chunk=first_chunk,
+        steps=steps,
+        inputs=mapped.operands[mapped.kind == INPUT, 0],
+        outputs=frame_place[mapped.outputs],
+        reads=tuple(map(read_access, range(len(mapped.reads)))),
+        writes=tuple(
+            Access(write.memory, frame_place[write.address], frame_place[write.data], frame_place[write.enable])
+            for write in mapped.writes
+        ),
+        frame_size=(unused + 1) | 1,  # odd, so that the same place of different tiles falls in different cache sets
+        local_size=request.local_size,
+        instructions=sum(map(len, chunks)),
+    )
+    return Code(chunks, routine)
+
+
+def _nodes_by_read(mapped: Mapped) -> dict[int, Nodes]:
+    nodes = np.flatnonzero(mapped.kind == READ).astype(np.int32)
+    runs = np.split(nodes, np.flatnonzero(np.diff(mapped.operands[nodes, 0])) + 1)
+    return {int(mapped.operands[run[0], 0]): run for run in runs if len(run)}
+
+
+def _stores(mapped: Mapped) -> tuple[Nodes, Nodes, Nodes]:
+    """The slots that really change, their new values, and their old ones where those have a node."""
+    state = np.flatnonzero(mapped.kind == STATE)
+    slot_count = 1 + max(mapped.next_slots.max(initial=0), mapped.operands[state, 0].max(initial=0))
+    node_of_slot = np.full(slot_count, NONE, np.int32)
+    node_of_slot[mapped.operands[state, 0]] = state
+    old = node_of_slot[mapped.next_slots]
+    changes = old != mapped.next_values
+    return mapped.next_slots[changes].astype(np.int32), mapped.next_values[changes], old[changes]
+
+
+def _kept_until(mapped: Mapped, read_nodes: dict[int, Nodes]) -> Nodes:
+    until = np.full(len(mapped.kind), NONE, np.int32)
+    for number, nodes in read_nodes.items():
+        until[mapped.reads[number].address] = nodes[0]
+    for nodes in (mapped.outputs, *(part for w in mapped.writes for part in (w.address, w.data, w.enable))):
+        until[nodes] = len(until)
+    return until
+
+
+def _cut_chunks(rows: NDArray[np.int32]) -> tuple[tuple[Chunk, ...], NDArray[np.int32]]:
+    chunks: list[Chunk] = []
+    steps, start = [], 0
+    for stop in np.flatnonzero(rows[:, 0] < 0).tolist():
+        if rows[stop, 0] == _READ_MEMORY:
+            steps.append(~int(rows[stop, 1]))
+        elif rows[stop, 0] == _END_OF_CHUNK and stop > start:
+            steps.append(len(chunks))
+            chunks.append(rows[start:stop])
+        start = stop + 1
+    return tuple(chunks), np.array(steps, np.int32)

@@ -1,0 +1,193 @@
+"""How a part's data sets are cut into slabs and its work into pieces, and how much room that takes.
+
+A *slab* is a range of words of data sets, simulated on its own. A thread takes a slab through a whole batch of cycles
+while it is in cache. A part that meets others in every cycle, or has too few data sets to go round, is one slab, whose
+tiles the threads share.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from gatec_runtime.cpu.machine import cache_bytes
+from gatec_runtime.cpu.program import Program, Routine
+from gatec_runtime.engine import Setup
+from gatec_runtime.plan import Exchange, Group, Memory, Part, Plan, Run
+
+_MOST_TILES_TOGETHER = 8
+_CACHED_INSTRUCTIONS = 1500  # a kernel this short stays decoded from tile to tile
+_WORTH_SHARING = 20_000  # instructions; fewer are done before another thread could join in
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A wiring's kernel on a range of lane words."""
+
+    wiring: int
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True, eq=False)
+class Phase:
+    pieces: list[Piece]
+    parallel: bool = False
+    exchange: Exchange | None = None
+
+
+def _rounded_up(count: int, unit: int) -> int:
+    return -(-count // unit)
+
+
+def _cut(count: int, pieces: int, unit: int) -> list[range]:
+    """`range(count)` in nearly equal pieces that start at multiples of `unit`."""
+    units = _rounded_up(count, unit)
+    pieces = min(pieces, units)
+    bounds = [min(count, units * piece // pieces * unit) for piece in range(pieces + 1)]
+    return [range(start, stop) for start, stop in itertools.pairwise(bounds)]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Sizes are in 64-bit words."""
+
+    plan: Plan
+    program: Program
+    setup: Setup
+
+    @property
+    def part(self) -> Part:
+        return self.plan.parts[self.setup.part]
+
+    @property
+    def words(self) -> int:
+        return _rounded_up(self.setup.datasets, 64)
+
+    @cached_property
+    def routines(self) -> list[Routine]:
+        """For each wiring."""
+        return [self.program.routines[wiring.kernel] for wiring in self.part.wirings]
+
+    @cached_property
+    def slabs(self) -> list[range]:
+        tile, threads = self.program.tile_words, self.setup.threads
+        if any(isinstance(step, Exchange) for step in self.part.steps):
+            return [range(self.words)]
+        count = _rounded_up(_rounded_up(self.words, tile * self._tiles_in_cache()), threads) * threads
+        if not self._mostly_repeated():
+            return _cut(self.words, count, tile)
+        for unit in (tile, 1):  # a block's instances fill its tiles, however narrow the slab
+            slabs = _cut(self.words, count if unit == tile else threads, unit)
+            longest_share = _rounded_up(len(slabs), threads) * max(map(len, slabs))
+            if threads == 1 or longest_share * threads <= 1.15 * self.words:
+                return slabs
+        return [range(self.words)]
+
+    def _tiles_in_cache(self) -> int:
+        """How many tiles wide a slab can be and still stay in a core's cache, beside the code."""
+        vectors = self.part.signal_count + sum(len(group.slots) * len(group.instances) for group in self.part.groups)
+        vectors += max((routine.frame_size for routine in self.routines), default=0)
+        fitting = cache_bytes() // 2 // (8 * self.program.tile_words * vectors)
+        return min(fitting, _MOST_TILES_TOGETHER) if fitting else 1 if self._mostly_repeated() else _MOST_TILES_TOGETHER
+
+    def _mostly_repeated(self) -> bool:
+        """Whether most of the work is in blocks with enough instances to fill a tile."""
+        counts = [len(self.part.groups[wiring.group].instances) for wiring in self.part.wirings]
+        work = [routine.instructions * count for routine, count in zip(self.routines, counts, strict=True)]
+        repeated = sum(amount for amount, count in zip(work, counts, strict=True) if count >= self.program.tile_words)
+        return 2 * repeated > sum(work)
+
+    def tiles(self, group: Group, slab_words: int) -> int:
+        return _rounded_up(len(group.instances) * slab_words, self.program.tile_words)
+
+    def first_tiles(self, group: Group) -> list[int]:
+        """Where each slab starts among a group's tiles, and then their number."""
+        return list(itertools.accumulate((self.tiles(group, len(slab)) for slab in self.slabs), initial=0))
+
+    def tiles_together(self, routine: Routine) -> int:
+        """The tiles that a chunk runs on before the next one does, so that its code is fetched once for them all."""
+        if routine.instructions <= _CACHED_INSTRUCTIONS:
+            return 1
+        fitting = cache_bytes() // 2 // (8 * self.program.tile_words * routine.frame_size)
+        return max(2, min(fitting, _MOST_TILES_TOGETHER))
+
+    def phases(self, slab_words: int) -> list[Phase]:
+        phases = [Phase([])]
+        for level, steps in itertools.groupby(self.part.steps, lambda s: s.level if isinstance(s, Run) else None):
+            if level is None:
+                phases += [Phase([], exchange=step) for step in steps if isinstance(step, Exchange)]
+                continue
+            runs = [step for step in steps if isinstance(step, Run)]
+            pieces = [Piece(run.wiring, run.start * slab_words, run.stop * slab_words) for run in runs]
+            if self._worth_sharing(pieces):
+                phases.append(Phase([small for piece in pieces for small in self._split(piece)], parallel=True))
+            elif phases[-1].parallel or phases[-1].exchange:
+                phases.append(Phase(pieces))
+            else:
+                phases[-1].pieces.extend(pieces)
+        return phases
+
+    def _tile_cost(self, piece: Piece) -> int:
+        routine = self.routines[piece.wiring]
+        moved = sum(8 * len(access.data) for access in (*routine.reads, *routine.writes))
+        return 1 + routine.instructions + 2 * (len(routine.inputs) + len(routine.outputs)) + moved
+
+    def _worth_sharing(self, pieces: list[Piece]) -> bool:
+        if self.setup.threads == 1 or len(self.slabs) > 1:
+            return False
+        tiles = [_rounded_up(piece.stop - piece.start, self.program.tile_words) for piece in pieces]
+        work = sum(count * self._tile_cost(piece) for count, piece in zip(tiles, pieces, strict=True))
+        return sum(tiles) > 1 and work >= _WORTH_SHARING
+
+    def _split(self, piece: Piece) -> Iterator[Piece]:
+        """Pieces long enough to run well, yet enough of them for every thread. No two share a tile."""
+        tile = self.program.tile_words
+        first = piece.start - piece.start % tile
+        tiles = _rounded_up(piece.stop - first, tile)
+        enough = max(self.tiles_together(self.routines[piece.wiring]), _WORTH_SHARING // self._tile_cost(piece))
+        count = _rounded_up(_rounded_up(tiles, enough), self.setup.threads) * self.setup.threads
+        for words in _cut(piece.stop - first, count, tile):
+            yield Piece(piece.wiring, max(piece.start, first + words.start), first + words.stop)
+
+    def state_size(self, group: Group) -> int:
+        return self.first_tiles(group)[-1] * len(group.slots) * self.program.tile_words
+
+    def memories(self, group: Group) -> list[tuple[Memory, bool]]:
+        """A group's memories, and whether each is shared by all data sets."""
+        memories = self.plan.blocks[group.block].memories
+        return [(memories[i], (group.block, i) in self.setup.shared_memories) for i in group.memories.tolist()]
+
+    def memory_size(self, group: Group, memory: Memory, shared: bool) -> int:
+        row = _rounded_up(memory.width, 64) if shared else self.words * memory.width
+        return len(group.instances) * memory.depth * row
+
+    @property
+    def threads(self) -> int:
+        return self.setup.threads if len(self.slabs) == 1 else min(self.setup.threads, len(self.slabs))
+
+    def workspace_sizes(self, thread: int) -> dict[str, int]:
+        """For the fields of `struct workspace`, but for the staging area, which depends on the batch."""
+        tile = self.program.tile_words
+        widths = [memory.width for group in self.part.groups for memory, _ in self.memories(group)]
+        own_slab = thread == 0 or len(self.slabs) > 1
+        return {
+            "frames": tile * max((r.frame_size * self.tiles_together(r) for r in self.routines), default=0),
+            "local": tile * max((routine.local_size for routine in self.routines), default=0),
+            "rows": tile * (max(widths, default=0) + 1),
+            "signals": self.part.signal_count * max(map(len, self.slabs)) if own_slab else 0,
+            "trial_state": tile * max((len(group.slots) for group in self.part.groups), default=0),
+        }
+
+    def route_size(self, wiring: int, slab_words: int) -> int:
+        group = self.part.groups[self.part.wirings[wiring].group]
+        return self.tiles(group, slab_words) * len(self.routines[wiring].inputs)
+
+    def total_size(self) -> int:
+        size = sum(sum(self.workspace_sizes(thread).values()) for thread in range(self.threads))
+        for group in self.part.groups:
+            size += self.state_size(group) + sum(self.memory_size(group, *memory) for memory in self.memories(group))
+        shapes = set(map(len, self.slabs))
+        return size + sum(self.route_size(wiring, words) for wiring in range(len(self.routines)) for words in shapes)

@@ -1,0 +1,57 @@
+"""What this machine's processor offers."""
+
+from __future__ import annotations
+
+import mmap
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from gatec_runtime.engine import Words
+from gatec_runtime.errors import RunError
+
+_FEATURES = {"avx512": {"avx512f", "avx512dq"}, "avx2": {"avx2"}, "portable": set()}
+_HUGE_PAGE = 2 << 20
+
+
+def supported_targets() -> list[str]:
+    """The CPU targets that this machine can run, best first."""
+    return [target for target, features in _FEATURES.items() if features <= _features()]
+
+
+@cache
+def _features() -> frozenset[str]:
+    with suppress(OSError), open("/proc/cpuinfo") as lines:
+        return frozenset(next((line for line in lines if line.startswith("flags")), "").split())
+    return frozenset()
+
+
+@cache
+def cache_bytes() -> int:
+    """The size of a core's second-level cache."""
+    try:
+        return int(Path("/sys/devices/system/cpu/cpu0/cache/index2/size").read_text().strip().removesuffix("K")) << 10
+    except (OSError, ValueError):
+        return 1 << 20
+
+
+def allocate(words: int, dense: bool = True) -> Words:
+    """Zeros that start on a page, with room after them for a vector's overrun. Only dense use gets huge pages."""
+    size = 8 * words + 64
+    huge = dense and size > _HUGE_PAGE // 8
+    try:
+        pages = mmap.mmap(-1, size + (2 * _HUGE_PAGE if huge else 0), flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    except (OSError, OverflowError) as error:
+        raise RunError(
+            f"out of memory: cannot allocate {size / 1e9:,.2f} GB; run fewer data sets at a time, "
+            "or use more parts on more machines"
+        ) from error
+    whole = np.frombuffer(pages, np.uint64)
+    if not huge:
+        return whole[:words]
+    with suppress(OSError):
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    start = -whole.ctypes.data % _HUGE_PAGE // 8
+    return whole[start : start + words]

@@ -1,0 +1,49 @@
+"""What a bundle holds for a CPU target, beside the code: where each kernel keeps its values.
+
+A kernel is cut into *chunks* of code. Each tile has a *frame* of vectors, through which values pass between the
+chunks, the signal array and the memories. The arrays here give places in that frame.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from gatec_runtime.plan import Indices
+
+ENGINE = "cpu/{target}/engine.so"
+KERNELS = "cpu/{target}/kernels.so"
+PROGRAM = "cpu/{target}/program.tables"
+
+
+@dataclass(frozen=True, eq=False)
+class Access:
+    """A memory port. A read has no `enable`."""
+
+    memory: int
+    address: Indices
+    data: Indices
+    enable: Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Routine:
+    """One kernel."""
+
+    first_chunk: int
+    """Its place in the library's table `gatec_chunks`."""
+    steps: Indices
+    """A chunk's number within the kernel, or the inverse of a read's."""
+    inputs: Indices
+    """The kernel's inputs that are used, which go to the first places of the frame."""
+    outputs: Indices
+    reads: tuple[Access, ...]
+    writes: tuple[Access, ...]
+    frame_size: int
+    local_size: int
+    instructions: int
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    tile_words: int
+    routines: tuple[Routine, ...]

@@ -1,0 +1,150 @@
+/* Running a kernel on tiles: inputs into the frames, each chunk over several tiles, outputs and writes out. */
+#include <string.h>
+
+#include "engine.h"
+
+enum { MOST_TILES_TOGETHER = 16 };
+
+/* A route that is not negative is the place in the signal array where a tile's words lie side by side. */
+enum { SCATTERED = -1, FIRST_REPEATED = -2 /* FIRST_REPEATED - place: one word serves for all */ };
+
+struct tile {
+    int64_t number;
+    int64_t start, stop; /* its lane words that belong to the piece */
+    vector *state, *frame;
+    struct lanes lanes;
+};
+
+/* Work out once how each input of each tile is best fetched, for slabs of `words` words. */
+void gatec_route(const struct wiring *wiring, int64_t instances, int64_t words) {
+    int64_t input_count = wiring->kernel->input_count, lane_words = instances * words;
+    for (int64_t first = 0; first < lane_words; first += TILE_WORDS) {
+        int64_t count = least(TILE_WORDS, lane_words - first), instance[TILE_WORDS], word[TILE_WORDS];
+        for (int i = 0; i < count; i++) instance[i] = (first + i) / words, word[i] = (first + i) % words;
+        for (int64_t input = 0; input < input_count; input++) {
+            const int32_t *signals = wiring->inputs + input * instances;
+            int64_t place = signals[instance[0]] * words + word[0];
+            int side_by_side = 1, repeated = 1;
+            for (int i = 1; i < count; i++) {
+                int64_t other = signals[instance[i]] * words + word[i];
+                side_by_side &= other == place + i;
+                repeated &= other == place;
+            }
+            int64_t route = repeated ? FIRST_REPEATED - place : side_by_side ? place : SCATTERED;
+            wiring->routes[first / TILE_WORDS * input_count + input] = route;
+        }
+    }
+}
+
+static void fetch_scattered(const struct moment *now, const struct wiring *wiring, const struct tile *tile) {
+    int64_t input_count = wiring->kernel->input_count, instances = now->engine->groups[wiring->group].instances;
+    int64_t words = now->slab->words, instance[TILE_WORDS], word[TILE_WORDS];
+    const int64_t *routes = wiring->routes + tile->number * input_count;
+    for (int i = 0; i < TILE_WORDS; i++) {
+        int64_t lane_word = least(tile->number * TILE_WORDS + i, tile->stop - 1);
+        instance[i] = lane_word / words, word[i] = lane_word % words;
+    }
+    for (int64_t input = 0; input < input_count; input++) {
+        if (routes[input] != SCATTERED) continue;
+        const int32_t *signals = wiring->inputs + input * instances;
+        uint64_t *to = (uint64_t *)&tile->frame[input];
+#pragma GCC unroll 8
+        for (int i = 0; i < TILE_WORDS; i++) to[i] = now->signals[signals[instance[i]] * words + word[i]];
+    }
+}
+
+static void fetch_inputs(const struct moment *now, const struct wiring *wiring, const struct tile *tile) {
+    int64_t input_count = wiring->kernel->input_count;
+    const int64_t *routes = wiring->routes + tile->number * input_count;
+    const uint64_t *signals = now->signals;
+    vector *frame = tile->frame;
+    int scattered = 0;
+    for (int64_t input = 0; input < input_count; input++) {
+        int64_t route = routes[input];
+        if (route >= 0) frame[input] = load(signals + route);
+        else if (route != SCATTERED) frame[input] = repeat(signals[FIRST_REPEATED - route]);
+        else scattered = 1;
+    }
+    if (scattered) fetch_scattered(now, wiring, tile);
+}
+
+static void deliver_outputs(const struct moment *now, const struct wiring *wiring, const struct tile *tile) {
+    int64_t words = now->slab->words, stride = now->engine->groups[wiring->group].instances * words;
+    int64_t output_count = wiring->kernel->output_count;
+    const int32_t *places = wiring->kernel->outputs;
+    const vector *frame = tile->frame;
+    uint64_t *to = now->signals + wiring->first_output * words;
+    if (tile->stop - tile->start == TILE_WORDS) {
+        to += tile->start;
+        for (int64_t output = 0; output < output_count; output++) store(to + output * stride, frame[places[output]]);
+        return;
+    }
+    for (int64_t word = tile->start; word < tile->stop; word++)
+        for (int64_t output = 0; output < output_count; output++)
+            to[output * stride + word] = frame[places[output]][word % TILE_WORDS];
+}
+
+static void find_lanes(const struct moment *now, struct tile *tile) {
+    const struct slab *slab = now->slab;
+    tile->lanes = (struct lanes){0};
+    int64_t instance = tile->start / slab->words, word = tile->start % slab->words;
+    for (int64_t lane_word = tile->start; lane_word < tile->stop; lane_word++) {
+        int i = lane_word % TILE_WORDS;
+        tile->lanes.live[i] = live_lanes(now->engine->datasets, slab->first_word + word);
+        tile->lanes.instance[i] = instance;
+        tile->lanes.copy[i] = instance * now->engine->words + slab->first_word + word;
+        if (++word == slab->words) word = 0, instance++;
+    }
+}
+
+static void run_tiles(const struct moment *now, const struct wiring *wiring, struct tile *tiles, int64_t count,
+                      const struct workspace *space) {
+    const struct kernel *kernel = wiring->kernel;
+    const struct memory *memories = now->engine->groups[wiring->group].memories;
+    struct tile *end = tiles + count;
+    for (struct tile *tile = tiles; tile < end; tile++) {
+        fetch_inputs(now, wiring, tile);
+        if (kernel->reads || kernel->writes) find_lanes(now, tile);
+    }
+    for (int64_t i = 0; i < kernel->step_count; i++) {
+        int32_t step = kernel->steps[i];
+        for (struct tile *tile = tiles; tile < end; tile++) {
+            if (step >= 0) {
+                kernel->chunks[step](tile->state, tile->frame, space->local);
+            } else {
+                const struct access *read = &kernel->reads[~step];
+                read_memory(&memories[read->memory], read, &tile->lanes, tile->frame, space->rows);
+            }
+        }
+    }
+    for (struct tile *tile = tiles; tile < end; tile++) {
+        deliver_outputs(now, wiring, tile);
+        for (int64_t i = 0; now->batch->commit && i < kernel->write_count; i++) {
+            const struct access *write = &kernel->writes[i];
+            write_memory(&memories[write->memory], write, &tile->lanes, tile->frame, space->rows);
+        }
+    }
+}
+
+void run_piece(const struct moment *now, const struct piece *piece, const struct workspace *space) {
+    const struct wiring *wiring = piece->wiring;
+    const struct kernel *kernel = wiring->kernel;
+    const struct group *group = &now->engine->groups[wiring->group];
+    vector *state = group->state + now->slab->first_tile[wiring->group] * group->slots;
+    int trial = kernel->commits && !now->batch->commit;
+    int64_t together = trial ? 1 : least(kernel->tiles_together, MOST_TILES_TOGETHER);
+    for (int64_t start = piece->start; start < piece->stop;) {
+        struct tile tiles[MOST_TILES_TOGETHER];
+        int64_t count = 0;
+        for (; count < together && start < piece->stop; count++) {
+            struct tile *tile = &tiles[count];
+            tile->number = start / TILE_WORDS;
+            tile->start = start;
+            tile->stop = start = least((tile->number + 1) * TILE_WORDS, piece->stop);
+            tile->state = state + tile->number * group->slots;
+            tile->frame = space->frames + count * kernel->frame_size;
+        }
+        if (trial) tiles->state = memcpy(space->trial_state, tiles->state, group->slots * sizeof(vector));
+        run_tiles(now, wiring, tiles, count, space);
+    }
+}

@@ -1,0 +1,103 @@
+"""Kernels for tests, random or built by hand, and their plain meaning in NumPy."""
+
+import numpy as np
+
+from gatec.logic.kernel import Kernel
+from gatec_runtime.logic import AND, CONSTANT, INPUT, READ, STATE, XOR, Logic, Read, Write
+
+
+def literals(values):
+    return np.array(list(values), np.int32)
+
+
+class Circuit:
+    """Builds a kernel from literals."""
+
+    def __init__(self, inputs, slots=0, memories=()):
+        self.nodes, self.reads, self.memories = [(CONSTANT, 0, 0)], [], tuple(memories)
+        self.inputs = [self.node(INPUT, i) for i in range(inputs)]
+        self.state = [self.node(STATE, i) for i in range(slots)]
+
+    def node(self, kind, a, b=0):
+        self.nodes.append((kind, int(a), int(b)))
+        return 2 * len(self.nodes) - 2
+
+    def nand(self, a, b):
+        return self.node(AND, a, b) ^ 1
+
+    def read(self, memory, address):
+        self.reads.append(Read(memory, literals(address)))
+        return [self.node(READ, len(self.reads) - 1, bit) for bit in range(self.memories[memory][0])]
+
+    def kernel(self, outputs, next_state=None, writes=(), name="circuit"):
+        kind, a, b = np.array(self.nodes, np.int32).T
+        logic = Logic(kind.astype(np.uint8), a.copy(), b.copy(), tuple(self.reads))
+        slots, values = literals(next_state or {}), literals((next_state or {}).values())
+        counts = len(self.inputs), len(self.state)
+        return Kernel(name, logic, *counts, self.memories, literals(outputs), slots, values, tuple(writes))
+
+
+def random_kernel(seed, inputs, outputs, slots=0, gates=200, memories=(), written=(), commits=True, name="random"):
+    """Much reconvergence, constants and repeats among the results, slots that swap, and reads that feed addresses."""
+    random = np.random.default_rng(seed)
+    circuit = Circuit(inputs, slots, memories)
+    pool = [0, *circuit.inputs, *circuit.state]
+
+    def pick(count, reach=None):
+        return [
+            pool[-1 - random.integers(min(reach or len(pool), len(pool)))] ^ random.integers(2) for _ in range(count)
+        ]
+
+    def address(memory):
+        bits = (memories[memory][1] - 1).bit_length()
+        return circuit.inputs[:bits] if random.integers(2) else pick(bits)
+
+    for gate in range(gates):
+        if memories and gate % (gates // (2 * len(memories))) == 0:
+            memory = len(circuit.reads) % len(memories)
+            pool += circuit.read(memory, address(memory))
+        pool.append(circuit.node(random.choice([AND, XOR]), *pick(1, 6), *pick(1, random.choice([8, 30, 10**6]))))
+    next_state = {slot: pick(1)[0] for slot in range(slots) if slot % 7 != 6}
+    if slots > 5:
+        next_state |= {slot: circuit.state[(slot + 1) % 3] for slot in range(3)} | {3: 1, 4: circuit.state[4] ^ 1}
+    writes = [
+        Write(memory, literals(address(memory)), *(literals(pick(memories[memory][0])) for _ in range(2)))
+        for memory in (*written, *written)
+    ]
+    results = [*pick(outputs - 3), 0, 1, circuit.inputs[0] ^ 1]
+    return circuit.kernel(results, *((next_state, writes) if commits else ()), name=name)
+
+
+def number(bits):
+    return sum((bit.astype(np.int64) << i for i, bit in enumerate(bits)), np.int64(0))
+
+
+def evaluate(kernel, inputs, state, memories):
+    """Inputs and state are booleans of shape (bits, lanes), and memories of shape (lanes, rows, bits).
+
+    Gives the outputs, and changes state and memories in place.
+    """
+    lanes = np.arange(inputs.shape[1])
+    values = np.zeros((len(kernel.logic.kind), len(lanes)), bool)
+
+    def of(literal):
+        return values[literal >> 1] ^ np.asarray(literal & 1, bool)[..., None]
+
+    def rows(port):
+        address, depth = np.broadcast_to(number(of(port.address)), lanes.shape), kernel.memories[port.memory][1]
+        return np.minimum(address, depth - 1), address < depth
+
+    for node, (kind, a, b) in enumerate(zip(kernel.logic.kind, kernel.logic.a, kernel.logic.b, strict=True)):
+        if kind in (AND, XOR):
+            values[node] = of(a) & of(b) if kind == AND else of(a) ^ of(b)
+        elif kind in (INPUT, STATE):
+            values[node] = inputs[a] if kind == INPUT else state[a]
+        elif kind == READ:
+            if b == 0:
+                row, inside = rows(kernel.logic.reads[a])
+            values[node] = memories[kernel.logic.reads[a].memory][lanes, row, b] & inside
+    state[kernel.next_slots] = of(kernel.next_values)
+    for write in kernel.writes:
+        (row, inside), memory = rows(write), memories[write.memory]
+        memory[lanes, row] = np.where((of(write.enable) & inside).T, of(write.data).T, memory[lanes, row])
+    return of(kernel.outputs)
