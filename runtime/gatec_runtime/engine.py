@@ -104,8 +104,13 @@ class Engine(Protocol):
     def write_state(self, group: int, start: int, state: Words) -> None:
         """The reverse of `read_state`."""
 
-    def read_memory(self, group: int, memory: int, instances: range, rows: range) -> Words:
-        """Of shape (instances, datasets, rows, ceil(width / 64)); a shared memory has 1 for `datasets`."""
+    def read_memory(
+        self, group: int, memory: int, instances: range, rows: range, datasets: range | None = None
+    ) -> Words:
+        """Of shape (instances, datasets, rows, ceil(width / 64)); a shared memory has 1 for `datasets`.
+
+        `datasets` counts from the engine's first, and is all of them by default. The cost follows what is asked for.
+        """
 
     def write_memory(self, group: int, memory: int, instances: range, first_row: int, contents: Words) -> None:
         """The reverse of `read_memory`. Either of the first two axes may have length 1, which serves for all."""

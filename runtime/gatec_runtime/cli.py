@@ -1,0 +1,168 @@
+"""Simulate a bundle.
+
+examples:
+  gatec run build/top --stimulus in.npz --expect out.npz
+  gatec run build/top --random 1 --reset rst --datasets 4096 --cycles 1000 --output out.npz
+  gatec run build/cpu --image 'rom=@programs.txt' --reset rst --until done --pass code=0 --cycles 50000
+"""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from gatec_runtime.errors import GatecError
+from gatec_runtime.guard import guarded
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bundle", metavar="DIR", help="a folder made by gatec compile")
+    _add_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    return _run(arguments, ["gatec", "run", arguments.bundle])
+
+
+def main(argv: Sequence[str]) -> int:
+    """A bundle's own `run` program. The first argument is the bundle."""
+    folder, *rest = argv
+    program = os.path.join(folder, "run")
+    summary, _, examples = __doc__.partition("\n\n")
+    parser = argparse.ArgumentParser(
+        prog=program,
+        usage="%(prog)s [options]",
+        description=summary,
+        epilog=examples,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    _add_options(parser)
+    parser.add_argument("--debug", action="store_true", help="show a traceback with any error")
+    arguments = parser.parse_args(rest, argparse.Namespace(bundle=folder))
+    return guarded(lambda: _run(arguments, [program]), arguments.debug)
+
+
+def _run(arguments: argparse.Namespace, command: list[str]) -> int:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread a core, for algebra never done here
+    from gatec_runtime import job
+    from gatec_runtime.bundle import Bundle
+    from gatec_runtime.options import Options
+
+    given = {field.name: getattr(arguments, field.name) for field in dataclasses.fields(Options)}
+    options = Options(**{name: value for name, value in given.items() if value is not None})
+    try:
+        bundle = Bundle(arguments.bundle)
+    except GatecError:
+        if options.mpi:
+            from gatec_runtime.mpi import refuse_to_join
+
+            refuse_to_join()
+        raise
+    outcome = job.run(bundle, options, command=command)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if outcome.summary:
+        print(outcome.summary)
+    return outcome.exit_status
+
+
+def _add_options(parser: argparse.ArgumentParser) -> None:
+    _add_inputs(parser.add_argument_group("inputs"))
+    _add_checks(parser.add_argument_group("checks"))
+    _add_results(parser.add_argument_group("results"))
+    _add_devices(parser.add_argument_group("devices"))
+    _add_checkpoints(parser.add_argument_group("checkpoints"))
+
+
+def _add_inputs(group: Any) -> None:
+    add = group.add_argument
+    add("--stimulus", metavar="FILE", nargs="+", action="extend", help=".npz, .csv, a folder of .npy, or .vcd files")
+    add("--random", metavar="SEED", type=_number, help="random values for the inputs not otherwise given")
+    add("--datasets", metavar="N", type=int, help="how many data sets (default: as the stimulus or images say)")
+    add("--cycles", metavar="N", type=int, help="how many cycles (default: as the stimulus says)")
+    add("--select", metavar="A:B", help="only data sets A to B - 1, which keep their numbers")
+    add("--hold", metavar="PORT=VALUE", type=_port_value, action="append", help="a constant input")
+    add("--reset", metavar="PORT[=0]", type=_reset, action="append", help="an input that is 1 (or 0) at first")
+    add("--reset-cycles", metavar="N", type=int, help="how long resets are active (default: 4)")
+    image_help = "load the memories that match from $readmemh text, .npy, or @LIST with a file for each data set"
+    add("--image", dest="images", metavar="PATTERN=FILE", type=_pattern_file, action="append", help=image_help)
+    add("--init", metavar="zero|one|random:SEED", help="state with no initial value (default: zero)")
+    add("--vcd-scope", metavar="PATH", help="the design's scope in .vcd vectors (default: found by its ports)")
+
+
+def _add_checks(group: Any) -> None:
+    add = group.add_argument
+    add("--expect", metavar="FILE", nargs="+", action="extend", help="compare every cycle of every data set")
+    add("--until", metavar="PORT", help="a data set ends when this output is not 0; --cycles is the time-out")
+    add("--pass", dest="pass_", metavar="PORT=VALUE", type=_port_value, action="append", help="and passes with this")
+
+
+def _add_results(group: Any) -> None:
+    add = group.add_argument
+    add("--output", metavar="FILE", help="write the outputs: .npz, .csv, .vcd or a folder")
+    add("--save-stimulus", metavar="FILE", help="write the inputs that were applied")
+    add("--dump", metavar="PATTERN=FILE", type=_pattern_file, action="append", help="write memories at the end")
+    add("--report", metavar="FILE.json", help="write the run's size, time and results")
+    add("--junit", metavar="FILE.xml", help="write a test case for each data set")
+    add("--trace", metavar="FILE.vcd", help="write a waveform of the first data set")
+    add("--trace-nets", metavar="PATTERN", action="append", help="trace only these nets")
+    add("--trace-cycles", metavar="A:B", help="trace only cycles A to B - 1")
+    add("--saif", metavar="FILE", help="write switching activity, and sum up toggle coverage")
+
+
+def _add_devices(group: Any) -> None:
+    add = group.add_argument
+    add("--device", metavar="auto|cpu|cuda", help="default: auto, the best target that this machine runs")
+    add("--target", metavar="T", help="use this one of the bundle's targets")
+    add("--threads", metavar="N", type=int, help="CPU threads per part (default: the cores, shared among the parts)")
+    add("--copies", metavar="N", type=int, help="share the data sets among N copies of the chip")
+    add("--datasets-at-once", metavar="N", type=int, help="run in batches of N data sets (default: all that fit)")
+    add("--mpi", action="store_true", help="under mpiexec, one rank for each part of each copy")
+    add("--hang-timeout", metavar="SECONDS", type=float, help="give up on a part with no progress (default: 300)")
+    add("--dry-run", action="store_true", help="check the inputs, the devices and the memory, and stop")
+
+
+def _add_checkpoints(group: Any) -> None:
+    add = group.add_argument
+    add("--checkpoint", metavar="DIR", help="save the run here now and then, and on SIGTERM or Ctrl-C")
+    add("--checkpoint-every", metavar="N", type=int, help="every N cycles (default: every ten minutes)")
+    add("--resume", action="store_true", help="go on from the last checkpoint, or start if there is none")
+
+
+def _number(text: str) -> int:
+    """Decimal, `0x...`, `0b...` or a Verilog literal."""
+    size, tick, literal = text.lower().partition("'")
+    try:
+        if not tick:
+            return int(text, 10 if text.lstrip("+-").isdigit() else 0)
+        literal = literal.removeprefix("s")
+        value = int(literal[1:], {"b": 2, "o": 8, "d": 10, "h": 16}[literal[:1]])
+        if size and value.bit_length() > abs(int(size)):
+            raise argparse.ArgumentTypeError(f"{text} is too wide for its own size")
+    except (ValueError, KeyError):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number; write it as 12, 0xc, 0b1100 or 4'hc") from None
+    return -value if size.startswith("-") else value
+
+
+def _port_value(text: str) -> tuple[str, int]:
+    port, _, value = text.rpartition("=")
+    if not port:
+        raise argparse.ArgumentTypeError(f"'{text}' is not PORT=VALUE")
+    return port, _number(value)
+
+
+def _reset(text: str) -> tuple[str, int]:
+    return _port_value(text) if "=" in text else (text, 1)
+
+
+def _pattern_file(text: str) -> tuple[str, str]:
+    pattern, _, file = text.partition("=")
+    if not pattern or not file:
+        raise argparse.ArgumentTypeError(f"'{text}' is not PATTERN=FILE")
+    return pattern, file

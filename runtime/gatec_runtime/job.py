@@ -1,0 +1,148 @@
+"""A whole run, from its options to its results."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gatec_runtime import host, report
+from gatec_runtime.bundle import Bundle
+from gatec_runtime.checkpoint import Checkpoints
+from gatec_runtime.crew import HANG_TIMEOUT, Crew, SoloCrew
+from gatec_runtime.engine import Values
+from gatec_runtime.errors import InputError
+from gatec_runtime.guard import log
+from gatec_runtime.loaded import LoadedChip
+from gatec_runtime.loop import Loop
+from gatec_runtime.names import counted, in_bytes, listed
+from gatec_runtime.options import Options
+from gatec_runtime.placement import Seat, datasets_that_fit, demands, place, wants_gpus
+from gatec_runtime.recorder import Recorder
+from gatec_runtime.replay import replay_lines
+from gatec_runtime.task import Task, prepare
+
+if TYPE_CHECKING:
+    from gatec_runtime.mpi import MpiCrew
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    summary: str = ""
+    report: dict[str, Any] = field(default_factory=dict)
+    outputs: dict[str, Values] = field(default_factory=dict)
+    exit_status: int = 0
+    """1 if a data set failed or timed out."""
+
+
+def run(bundle: Bundle, options: Options, keep_outputs: bool = False, command: list[str] | None = None) -> Outcome:
+    """`command` is how the user would start this bundle, for the replay of a failure."""
+    command = command or ["gatec", "run", str(bundle.folder)]
+    if not options.mpi:
+        return _launch(bundle, options, keep_outputs, command, None)
+    from gatec_runtime.mpi import MpiCrew
+
+    ranks = MpiCrew(bundle, options)
+    if not ranks.is_launcher:
+        ranks.serve()
+        return Outcome()
+    with ranks.leading():
+        return _launch(bundle, options, keep_outputs, command, ranks)
+
+
+def local_seats(bundle: Bundle, options: Options, datasets: int) -> list[Seat]:
+    copies = min(options.copies, datasets)
+    if copies < options.copies:
+        log.warning("running %s, since there are no more data sets to share out", counted(copies, "copy"))
+    return place(bundle, [host.survey(wants_gpus(options))] * (copies * len(bundle.plan.parts)), options)
+
+
+def local_crew(bundle: Bundle, options: Options, seats: list[Seat]) -> Crew:
+    if len(seats) == 1 and options.hang_timeout is None:  # a process cannot time itself out
+        return SoloCrew(bundle)
+    from gatec_runtime.processes import ProcessCrew
+
+    timeout = options.hang_timeout or HANG_TIMEOUT
+    return ProcessCrew(bundle, seats[-1].copy + 1, timeout, saves_on_stop=options.checkpoint is not None)
+
+
+def _launch(bundle: Bundle, options: Options, keep_outputs: bool, command: list[str], ranks: MpiCrew | None) -> Outcome:
+    with contextlib.ExitStack() as stack:
+        task = prepare(bundle.plan, options)
+        recorder = Recorder(bundle, task, options, stack)
+        seats = place(bundle, ranks.hosts, options) if ranks else local_seats(bundle, options, len(task.datasets))
+        at_once = _wave_size(bundle, task, options, seats)
+        facts = report.describe_run(task, seats, at_once)
+        if options.dry_run:
+            return Outcome("\n".join(_dry_run_lines(bundle, task, seats, facts)), facts)
+
+        has_outputs = keep_outputs or options.output is not None
+        checkpoints = Checkpoints(bundle, task, options, has_outputs, stack) if options.checkpoint else None
+        recorder.allocate(keep_outputs)
+        crew = ranks or stack.enter_context(contextlib.closing(local_crew(bundle, options, seats)))
+        chip = LoadedChip(bundle.plan, crew, seats, task.shared)
+        loop = Loop(task, chip, recorder, checkpoints)
+        notes = loop.run(at_once)
+        facts |= _measurements(task, loop, chip)
+        chip.unload()
+
+        has_verdicts = task.expected or task.until is not None or options.junit
+        results = list(report.results_of(task, loop.verdicts)) if has_verdicts else []
+        facts |= report.describe_checks(task, results, _compared_bits(task, loop))
+        _write_reports(recorder, facts, results)
+        recorder.commit()
+    failure = report.first_failure(results)
+    replay = replay_lines(command, options, failure, task.cycles) if failure else []
+    totals = report.total_lines(facts, has_endings=task.until is not None)
+    lines = [*notes, *report.failure_lines(task, results), *replay, report.speed_line(facts), *totals]
+    return Outcome("\n".join(lines), facts, recorder.outputs, 1 if failure else 0)
+
+
+def _wave_size(bundle: Bundle, task: Task, options: Options, seats: list[Seat]) -> int:
+    """How many data sets to load at once. Fewer than a word of them in each copy would save next to nothing."""
+    total = len(task.datasets)
+    wanted = min(total, options.datasets_at_once or total)
+    at_once = datasets_that_fit(bundle, seats, wanted, min(wanted, 64 * (seats[-1].copy + 1)), task.shared)
+    if at_once < wanted:
+        log.info("%s do not fit in memory at once; running them in batches of %d", counted(total, "data set"), at_once)
+    return at_once
+
+
+def _measurements(task: Task, loop: Loop, chip: LoadedChip) -> dict[str, Any]:
+    lengths = loop.verdicts.lengths()
+    return {
+        "cycles": int(lengths.max()),
+        "seconds": loop.seconds,
+        "evaluations_per_second": task.plan.gates * int(lengths.sum()) / loop.seconds,
+        "peak_memory_bytes": chip.peak_memory(),
+    }
+
+
+def _compared_bits(task: Task, loop: Loop) -> int:
+    if not task.expected:
+        return 0
+    compared = task.compared_bits(loop.verdicts.lengths())
+    if not compared.any():
+        raise InputError("--expect compared no bits: its masks are 0, or its values x, until every data set had ended")
+    if names := [task.name(task.datasets[row]) for row in np.flatnonzero(compared == 0)]:
+        log.warning("--expect compared no bits of %s: %s", counted(len(names), "data set"), listed(names))
+    return int(compared.sum())
+
+
+def _write_reports(recorder: Recorder, facts: dict[str, Any], results: list[report.Result]) -> None:
+    if recorder.report:
+        recorder.report.write(json.dumps(facts, indent=1).encode() + b"\n")
+    if recorder.junit:
+        recorder.junit.write(report.junit(facts["top"], results, facts["seconds"]))
+
+
+def _dry_run_lines(bundle: Bundle, task: Task, seats: list[Seat], facts: dict[str, Any]) -> Iterator[str]:
+    yield report.size_line(facts)
+    for demand in demands(bundle, seats, facts["datasets_at_once"], task.shared):
+        names = ", ".join(seat.name for seat in demand.seats)
+        yield f"{names}: {in_bytes(demand.needed)} of the {in_bytes(demand.free)} to spare on {demand.seats[0].where}"
+    yield "the inputs are in order and the run fits; nothing was run"

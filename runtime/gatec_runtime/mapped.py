@@ -1,0 +1,106 @@
+"""Arrays that live in files, so that a run's memory does not grow with its cycles.
+
+The pages of a mapped file count as the process's memory until they are handed back, which `visit` does now and then.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import mmap
+import os
+import tempfile
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gatec_runtime.files import reserve
+
+SMALL = 1 << 16
+"""Arrays below this many bytes are simply held in memory."""
+
+_PIECE = 1 << 21
+_KEPT = 1 << 22
+_KEPT_A_ROW = 1 << 16  # the kernel maps this much around each row that is read, so keeping less would only refault
+
+# Python's own mmap keeps a file descriptor for each mapping, and a chip can have more ports than a process has those.
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.mmap.restype = ctypes.c_void_p
+_libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long]
+_libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+_libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+
+
+class _Mapping:
+    def __init__(self, file: int, offset: int, size: int, writable: bool, rows: int) -> None:
+        lead = offset % mmap.PAGESIZE
+        protection = mmap.PROT_READ | (mmap.PROT_WRITE if writable else 0)
+        self.length = lead + size
+        self.address = _libc.mmap(None, self.length, protection, mmap.MAP_SHARED, file, offset - lead)
+        if self.address == ctypes.c_void_p(-1).value:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        weakref.finalize(self, _libc.munmap, self.address, self.length).atexit = False
+        self.kept = max(_KEPT, rows * _KEPT_A_ROW)
+        self.visited = 0
+        data = (self.address + lead, not writable)
+        self.__array_interface__ = {"version": 3, "typestr": "|u1", "shape": (size,), "data": data}
+
+    def visit(self, size: int) -> None:
+        if self.visited > self.kept:
+            _libc.madvise(self.address, self.length, mmap.MADV_DONTNEED)
+            self.visited = 0
+        self.visited += size
+
+
+def map_array(file: int, offset: int, shape: tuple[int, ...], dtype: DTypeLike, writable: bool = False) -> NDArray[Any]:
+    """The array that lies at `offset` in an open file. It outlives the file descriptor."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    rows = shape[0] if len(shape) > 1 else 1
+    return np.asarray(_Mapping(file, offset, size, writable, rows)).view(dtype).reshape(shape)
+
+
+def scratch(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """An array of zeros, in a nameless temporary file unless it is small."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size < SMALL:
+        return np.zeros(shape, dtype)
+    with tempfile.TemporaryFile() as file:
+        reserve(file.fileno(), size, f"a temporary file in {tempfile.gettempdir()} (TMPDIR chooses the folder)")
+        return map_array(file.fileno(), 0, shape, dtype, writable=True)
+
+
+def visit(view: NDArray[Any]) -> NDArray[Any]:
+    """Note that this view is about to be used. Pages that earlier views used may be handed back."""
+    owner: object = view
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, _Mapping):
+        owner.visit(view.nbytes)
+    return view
+
+
+def pieces(array: NDArray[Any], axes: int | None = None) -> Iterator[tuple[slice, ...]]:
+    """Indices that cover an array in small pieces, in its stored order. Only the first `axes` are cut."""
+    axes = array.ndim if axes is None else axes
+    order = sorted(range(axes), key=lambda axis: -abs(array.strides[axis]))
+
+    def cut(index: tuple[slice, ...], size: int, left: list[int]) -> Iterator[tuple[slice, ...]]:
+        if size <= _PIECE or not left:
+            yield index
+            return
+        axis, length = left[0], array.shape[left[0]]
+        step = max(1, _PIECE * length // size)
+        for start in range(0, length, step):
+            narrower = (*index[:axis], slice(start, min(start + step, length)), *index[axis + 1 :])
+            yield from cut(narrower, size // length * step, left[1:])
+
+    return cut(tuple(slice(0, length) for length in array.shape[:axes]), array.nbytes, order)
+
+
+def contents(array: NDArray[Any]) -> Iterator[NDArray[np.uint8]]:
+    """An array's bytes, piece by piece."""
+    for index in pieces(array):
+        yield np.ascontiguousarray(visit(array[(*index, ...)])).reshape(-1).view(np.uint8)

@@ -1,0 +1,215 @@
+"""The files that a run writes. All are opened before it starts, and get their names together when it is done."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gatec_runtime import mapped
+from gatec_runtime.bundle import Bundle
+from gatec_runtime.engine import Values
+from gatec_runtime.errors import InputError
+from gatec_runtime.files import Draft, FileName, FolderDraft, writing
+from gatec_runtime.formats.npy_writer import ArrayWriter, FolderWriter, Layout, NpyWriter, NpzWriter, file_name
+from gatec_runtime.formats.text_writer import TextWriter, write_memories, write_waveform
+from gatec_runtime.loaded import LoadedChip
+from gatec_runtime.memories import Matches, slices
+from gatec_runtime.observer import Observer
+from gatec_runtime.options import OPEN_END, Options, flag, pairs, several, to_range
+from gatec_runtime.plan import Port
+from gatec_runtime.sources import host_values, windows
+from gatec_runtime.task import Task
+from gatec_runtime.values import value_type, word_axis, word_count
+
+Region = tuple[int, tuple[slice, ...]]
+"""Some of one of `Recorder.arrays`."""
+
+_SINGLE_FILES = ("output", "save_stimulus", "report", "junit", "trace", "saif")
+
+
+class Recorder:
+    def __init__(self, bundle: Bundle, task: Task, options: Options, stack: contextlib.ExitStack) -> None:
+        """Check every destination. Nothing takes room on the disk until `allocate`."""
+        _check_destinations(bundle, options)
+        self._task, self._stack = task, stack
+        self._drafts: list[Draft | FolderDraft] = []
+        self._writers: list[ArrayWriter] = []
+        self._inputs = [task.plan.inputs[number] for number in task.inputs]
+        self._open_output = self._vector_file(options.output, task.plan.outputs)
+        self._open_stimulus = self._vector_file(options.save_stimulus, self._inputs)
+        files = [file for _, file in pairs(options.dump)]
+        self._open_dumps = [self._dump_file(file, matches) for file, matches in zip(files, task.dumps, strict=True)]
+        self.report = self._draft(options.report) if options.report else None
+        self.junit = self._draft(options.junit) if options.junit else None
+        self.observers = list(self._observers(bundle, options))
+
+        self.outputs: dict[str, Values] = {}
+        self.arrays: list[NDArray[Any]] = []
+        """The outputs, then the dumps."""
+        self.written: list[Region] | None = None
+        """What was filled since this list was last emptied, if someone asks by making it a list."""
+
+    def allocate(self, keep_outputs: bool) -> None:
+        if self._open_output:
+            self.outputs = dict(self._start(self._open_output))
+        elif keep_outputs:
+            layouts = self._layouts(self._task.plan.outputs)
+            self.outputs = {name: np.zeros(layout.shape, layout.dtype) for name, layout in layouts.items()}
+        self._stimulus = self._start(self._open_stimulus) if self._open_stimulus else {}
+        self.arrays = [*self.outputs.values(), *(self._start(open_dump)[""] for open_dump in self._open_dumps)]
+
+    def output_views(self, rows: slice, cycles: range) -> dict[int, Values]:
+        """Where these cycles' outputs go, by port."""
+        index = (rows, slice(cycles.start, cycles.stop))
+        return {port: self._fill(port, index) for port in range(len(self.outputs))}
+
+    def dump(self, chip: LoadedChip, datasets: range) -> None:
+        """Record the memories of these data sets as they are now."""
+        first = self._task.datasets.start
+        rows = slice(datasets.start - first, datasets.stop - first)
+        for number, matches in enumerate(self._task.dumps):
+            dump = self._fill(len(self.outputs) + number, (slice(0, len(matches.paths)), rows))
+            for found in matches.found:
+                row_size = 8 * word_count(found.memory.width) * len(datasets)
+                for some, span in slices(len(found.instances), found.memory.depth, row_size):
+                    words = chip.read_memory(found.block, found.number, found.instances[some], span, datasets)
+                    dump[found.ranks[some], :, span.start : span.stop] = words if dump.ndim == 4 else words[..., 0]
+                    mapped.visit(dump[some, :, span.start : span.stop])
+
+    def finish(self) -> list[str]:
+        """Complete the drafts. Gives the observers' lines for the summary."""
+        task = self._task
+        for port, source in zip(self._inputs, task.inputs.values(), strict=True) if self._stimulus else ():
+            for datasets, cycles in windows(task.datasets, task.cycles, port.width):
+                row = datasets.start - task.datasets.start
+                view = mapped.visit(self._stimulus[port.name][row : row + len(datasets), cycles.start : cycles.stop])
+                view[...] = host_values(source, datasets, cycles)
+        for writer in self._writers:
+            writer.finish()
+        return [line for observer in self.observers for line in observer.finish()]
+
+    def commit(self) -> None:
+        for draft in self._drafts:
+            if isinstance(draft, Draft):
+                draft.write(b"")  # a full disk shows now, before any file has its name
+        for draft in self._drafts:
+            draft.commit()
+
+    def _fill(self, array: int, index: tuple[slice, ...]) -> NDArray[Any]:
+        if self.written is not None:
+            self.written.append((array, index))
+        return mapped.visit(self.arrays[array][index])
+
+    def _start(self, open_writer: Callable[[], ArrayWriter]) -> Mapping[str, NDArray[Any]]:
+        self._writers.append(open_writer())
+        return self._writers[-1].arrays
+
+    def _draft(self, path: FileName) -> Draft:
+        draft = self._stack.enter_context(contextlib.closing(Draft(path)))
+        self._drafts.append(draft)
+        return draft
+
+    def _layouts(self, ports: Iterable[Port]) -> dict[str, Layout]:
+        shape = (len(self._task.datasets), self._task.cycles)
+        return {port.name: Layout(shape + word_axis(port.width), value_type(port.width)) for port in ports}
+
+    def _vector_file(self, path: FileName | None, ports: Iterable[Port]) -> Callable[[], ArrayWriter] | None:
+        if path is None:
+            return None
+        widths = {port.name: port.width for port in ports}
+        layouts = self._layouts(ports)
+        kind = _vector_kind(path, self._task)
+        if kind == "folder":
+            folder = self._stack.enter_context(contextlib.closing(FolderDraft(path, set(map(file_name, widths)))))
+            self._drafts.append(folder)
+            return lambda: FolderWriter(folder, layouts)
+        draft = self._draft(path)
+        if kind == ".npz":
+            return lambda: NpzWriter(draft, layouts)
+
+        def write(arrays: Mapping[str, Values]) -> None:
+            from gatec_runtime.formats.csv_vectors import write_csv
+
+            if kind == ".vcd":
+                write_waveform(draft.file, arrays, widths, self._task.plan, self._task.cycles)
+            else:
+                write_csv(draft.name, arrays, widths, self._task.datasets.start)
+
+        return lambda: TextWriter(draft, layouts, write)
+
+    def _dump_file(self, path: FileName, matches: Matches) -> Callable[[], ArrayWriter]:
+        memory = matches.common_memory(f"--dump to {path}")
+        datasets = self._task.datasets
+        layout = Layout(
+            (len(matches.paths), len(datasets), memory.depth, *word_axis(memory.width)), value_type(memory.width)
+        )
+        suffix = Path(path).suffix.lower()
+        if suffix in (".npz", ".csv", ".vcd"):
+            raise InputError(f"--dump writes an .npy array or $readmemh text (such as .hex), not {path}")
+        draft = self._draft(path)
+        if suffix == ".npy":
+            return lambda: NpyWriter(draft, "", layout)
+        return lambda: TextWriter(draft, {"": layout}, lambda a: write_memories(draft.file, a[""], matches, datasets))
+
+    def _observers(self, bundle: Bundle, options: Options) -> Iterator[Observer]:
+        if options.trace:
+            from gatec_runtime.observe import Trace
+
+            wanted = (
+                range(OPEN_END) if options.trace_cycles is None else to_range(options.trace_cycles, "--trace-cycles")
+            )
+            if wanted.start >= self._task.cycles:
+                raise InputError(
+                    f"--trace-cycles starts at {wanted.start}, after the last cycle, {self._task.cycles - 1}"
+                )
+            cycles = range(wanted.start, min(wanted.stop, self._task.cycles))
+            yield Trace(
+                bundle, self._draft(options.trace).file, self._task.datasets[0], several(options.trace_nets), cycles
+            )
+        if options.saif:
+            from gatec_runtime.observe import Activity
+
+            yield Activity(bundle, self._draft(options.saif).file)
+
+
+def _vector_kind(path: FileName, task: Task) -> str:
+    suffix = Path(path).suffix.lower()
+    if os.path.exists(path) and not os.path.isdir(path) and not os.path.isfile(path) and not suffix:
+        return ".npz"  # a device or a pipe
+    if not suffix or os.fspath(path).endswith("/") or (os.path.isdir(path) and suffix not in (".npz", ".csv", ".vcd")):
+        return "folder"
+    if suffix not in (".npz", ".csv", ".vcd"):
+        raise InputError(f"cannot write vectors to {path}: name an .npz, .csv or .vcd file, or a folder ending in /")
+    if suffix == ".vcd" and len(task.datasets) > 1:
+        raise InputError(f"{path} can hold one data set; choose it with --select, or write .npz or .csv")
+    return suffix
+
+
+def _check_destinations(bundle: Bundle, options: Options) -> None:
+    """No result may land on another, on the vectors that the run reads, or in the bundle."""
+    taken = {}
+    for name in ("stimulus", "expect"):
+        given = getattr(options, name)
+        if given is not None and not isinstance(given, Mapping):
+            taken |= {os.path.realpath(file): name for file in several(given)}
+    results = [(name, getattr(options, name)) for name in (*_SINGLE_FILES, "checkpoint")]
+    for name, path in [*results, *(("dump", file) for _, file in pairs(options.dump))]:
+        if path is None:
+            continue
+        if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+            raise InputError(f"{flag(name)} needs the name of a file")
+        with writing(path):
+            place = os.path.realpath(path)
+        if Path(place).is_relative_to(bundle.folder.resolve()):
+            raise InputError(
+                f"{flag(name)} {path} lies in the bundle, which a run never writes into; name another place"
+            )
+        if place in taken and not os.fspath(path).startswith("/dev/"):
+            raise InputError(f"{flag(name)} {path} would overwrite the file of {flag(taken[place])}; name another")
+        taken[place] = name
