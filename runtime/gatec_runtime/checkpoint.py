@@ -29,7 +29,7 @@ from numpy.typing import DTypeLike, NDArray
 from gatec_runtime import mapped
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.errors import InputError
-from gatec_runtime.files import Draft, FileName, writing
+from gatec_runtime.files import Draft, writing
 from gatec_runtime.guard import log
 from gatec_runtime.loaded import LoadedChip
 from gatec_runtime.memories import instance_slices, slices
@@ -59,25 +59,22 @@ class Position:
 
 class Checkpoints:
     def __init__(
-        self,
-        folder: FileName,
-        bundle: Bundle,
-        task: Task,
-        options: Options,
-        keeps_outputs: bool,
-        stack: contextlib.ExitStack,
+        self, bundle: Bundle, task: Task, options: Options, has_outputs: bool, stack: contextlib.ExitStack
     ) -> None:
-        self.folder = Path(folder)
+        assert options.checkpoint
+        self.folder = Path(options.checkpoint)
         self._task = task
         self._every = options.checkpoint_every
-        self._ties = {"bundle": bundle.identity, "inputs": task.fingerprint(), "outputs": keeps_outputs}
+        self._ties = {"bundle": bundle.identity, "inputs": task.fingerprint(), "outputs": has_outputs}
         self._cycles_since, self._saved_at = 0, time.monotonic()
         self._latest: Path | None = None
         self._log_length, self._log_digest = 0, hashlib.sha256()
         self._lock(stack)
         self.position = self._find_latest() if options.resume else None
         if not options.resume and self._files():
-            log.warning("starting over, and replacing the checkpoints in %s; --resume would go on from them", folder)
+            log.warning(
+                "starting over, and replacing the checkpoints in %s; --resume would go on from them", self.folder
+            )
 
     def cycles_left(self) -> int:
         """Until the next one is due."""

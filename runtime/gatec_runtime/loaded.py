@@ -134,7 +134,6 @@ class LoadedChip:
     def read_memory(
         self, block: int, memory: int, instances: Indices, rows: range, datasets: range | None = None
     ) -> Words:
-        """As in `ChipState`, or for only some of the data sets."""
         datasets = datasets or self.datasets
         if (block, memory) in self._shared:
             datasets = datasets[:1]

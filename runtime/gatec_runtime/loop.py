@@ -14,7 +14,7 @@ from gatec_runtime.checkpoint import Checkpoints, Position
 from gatec_runtime.engine import Values
 from gatec_runtime.guard import Stopped, handling_stops, log
 from gatec_runtime.loaded import LoadedChip
-from gatec_runtime.options import OPEN_END
+from gatec_runtime.observer import Observer
 from gatec_runtime.progress import progress
 from gatec_runtime.recorder import Recorder
 from gatec_runtime.sources import Vector, host_values
@@ -33,7 +33,6 @@ class Loop:
     def __init__(self, task: Task, chip: LoadedChip, recorder: Recorder, checkpoints: Checkpoints | None) -> None:
         self.verdicts = Verdicts(task)
         self.seconds = 0.0
-        self.waves = 0
         self._task, self._chip, self._recorder, self._checkpoints = task, chip, recorder, checkpoints
         self._watched = [*([] if task.until is None else [task.until]), *task.passing]
         self._pace = 1
@@ -41,8 +40,8 @@ class Loop:
         if checkpoints:
             recorder.written = []
 
-    def run(self, at_once: int) -> None:
-        """Run every data set to its end, with at most `at_once` of them loaded."""
+    def run(self, at_once: int) -> list[str]:
+        """Run every data set to its end, with at most `at_once` of them loaded. Gives the observers' summaries."""
         resumed = self._checkpoints.position if self._checkpoints else None
         first = resumed or Position(self._task.datasets[:at_once])
         rest = range(first.datasets.stop, self._task.datasets.stop)
@@ -57,9 +56,11 @@ class Loop:
                 for start in starts:
                     self._task.start(self._chip, rest[start : start + at_once])
                     self._run_wave(0, advance)
+        with self._timed():
+            return self._recorder.finish()
 
     @contextlib.contextmanager
-    def timed(self) -> Iterator[None]:
+    def _timed(self) -> Iterator[None]:
         started = time.perf_counter()
         yield
         self.seconds += time.perf_counter() - started
@@ -67,19 +68,19 @@ class Loop:
     def _run_wave(self, cycle: int, advance: Callable[[int], object]) -> None:
         datasets = self._chip.datasets
         longest = self._longest_batch()
-        self.waves += 1
         self._chip.cycle = cycle
         while cycle < self._task.cycles and self.verdicts.running(datasets).any():
-            with self.timed():
-                stop = min(cycle + min(self._pace, longest), self._task.cycles, self._observe(cycle))
-                if self._checkpoints:
-                    stop = min(stop, cycle + self._checkpoints.cycles_left())
+            with self._timed():
+                watching = self._observe(cycle)
+                stop = min(cycle + (1 if watching else min(self._pace, longest)), self._next_pause(cycle))
                 self._run_batch(range(cycle, stop))
+                for observer in watching:
+                    observer.observe_end(self._chip)
             advance(stop - cycle)
             self._save_if_due(stop - cycle, stop)
             cycle = stop
         advance(self._task.cycles - cycle)
-        with self.timed():
+        with self._timed():
             self._dump(np.flatnonzero(self.verdicts.running(datasets)))
 
     def _run_batch(self, cycles: range) -> None:
@@ -104,20 +105,23 @@ class Loop:
             for _, run in runs(places):
                 self._recorder.dump(self._chip, self._chip.datasets[run.start : run.stop])
 
-    def _observe(self, cycle: int) -> int:
-        """Show the cycle to those who want it. Gives the next cycle before which the run must pause."""
-        datasets = self._chip.datasets
-        pause = OPEN_END
-        inputs = None
-        for observer in self._recorder.observers:
-            wanted = observer.cycles_wanted(datasets)
-            if cycle in wanted:
-                now = range(cycle, cycle + 1)
-                inputs = inputs or {port: host_values(s, datasets, now)[:, 0] for port, s in self._task.inputs.items()}
+    def _observe(self, cycle: int) -> list[Observer]:
+        """Show the cycle to the observers that want it, and give those."""
+        datasets, now = self._chip.datasets, range(cycle, cycle + 1)
+        watching = [observer for observer in self._recorder.observers if cycle in observer.cycles_wanted(datasets)]
+        if watching:
+            inputs = {port: host_values(source, datasets, now)[:, 0] for port, source in self._task.inputs.items()}
+            for observer in watching:
                 observer.observe(cycle, inputs, self._chip, self.verdicts.running(datasets))
-            if later := range(max(wanted.start, cycle + 1), wanted.stop):
-                pause = min(pause, later.start)
-        return pause
+        return watching
+
+    def _next_pause(self, cycle: int) -> int:
+        """The next cycle that no batch may run into: the end, a checkpoint, or the first that an observer wants."""
+        wanted = [observer.cycles_wanted(self._chip.datasets) for observer in self._recorder.observers]
+        pauses = [self._task.cycles, *(cycles.start for cycles in wanted if cycles and cycles.start > cycle)]
+        if self._checkpoints:
+            pauses.append(cycle + self._checkpoints.cycles_left())
+        return min(pauses)
 
     def _longest_batch(self) -> int:
         task = self._task

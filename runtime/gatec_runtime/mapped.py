@@ -103,4 +103,4 @@ def pieces(array: NDArray[Any], axes: int | None = None) -> Iterator[tuple[slice
 def contents(array: NDArray[Any]) -> Iterator[NDArray[np.uint8]]:
     """An array's bytes, piece by piece."""
     for index in pieces(array):
-        yield np.ascontiguousarray(visit(array[(*index, ...)])).reshape(-1).view(np.uint8)
+        yield np.ascontiguousarray(visit(array[index] if index else array)).reshape(-1).view(np.uint8)

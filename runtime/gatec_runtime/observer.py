@@ -29,8 +29,13 @@ class ChipState(Protocol):
     def write_state(self, block: int, instances: Indices, state: Words) -> None:
         """The reverse of `read_state`."""
 
-    def read_memory(self, block: int, memory: int, instances: Indices, rows: range) -> Words:
-        """Of shape (instances, datasets, rows, ceil(width / 64)); a shared memory has 1 for `datasets`."""
+    def read_memory(
+        self, block: int, memory: int, instances: Indices, rows: range, datasets: range | None = None
+    ) -> Words:
+        """Of shape (instances, datasets, rows, ceil(width / 64)); a shared memory has 1 for `datasets`.
+
+        `datasets` are numbers in the whole job, and all that are loaded by default.
+        """
 
     def write_memory(self, block: int, memory: int, instances: Indices, first_row: int, contents: Words) -> None:
         """The reverse of `read_memory`. Either of the first two axes may have length 1, which serves for all."""
@@ -44,6 +49,9 @@ class Observer(Protocol):
 
     def observe(self, cycle: int, inputs: Inputs, chip: ChipState, running: NDArray[np.bool_]) -> None:
         """Called before the cycle. `running` is False for the data sets that `--until` has ended."""
+
+    def observe_end(self, chip: ChipState) -> None:
+        """Called after the same cycle."""
 
     def finish(self) -> list[str]:
         """Write what is left, after the last wave. Gives lines for the run's summary."""

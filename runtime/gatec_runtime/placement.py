@@ -26,7 +26,8 @@ SharedMemories = frozenset[tuple[int, int]]
 
 _PROCESS_MEMORY = 40 << 20  # Python, NumPy and the plan, in each part's process
 _WORKING_MEMORY = 256 << 20  # vectors and images on their way through the launcher
-_PART_MARGIN = 1.1  # parts are not quite equal, and each repeats some buffers
+_PART_BUFFERS = 64 << 20  # what does not shrink with a part
+_IMBALANCE = 1.05
 
 
 @dataclass(frozen=True)
@@ -141,20 +142,21 @@ def _choose_gpus(
 
 
 def _gpu_obstacle(host: Host, targets: Sequence[str]) -> str:
-    if not host.gpus:
-        return host.no_gpu
-    gpu = host.gpus[0]
-    return (
-        f"the bundle has no cubin for the {gpu.name}, only {', '.join(targets)}; compile it with --target {gpu.target}"
-    )
+    from gatec_runtime import cuda
+
+    try:
+        for gpu in host.gpus:
+            cuda.target_for(gpu, targets)
+    except RunError as error:
+        return str(error)
+    return host.no_gpu or "another machine of the run has no GPU that it can use"
 
 
 def _note_gpu_use(bundle: Bundle, seats: Sequence[Seat], options: Options) -> None:
     host = seats[0].host
     if not seats[0].gpu:
         if host.gpus:
-            reason = "another machine has none" if _usable_gpus(host, bundle.targets) else None
-            log.warning("running on the CPU and leaving a GPU idle: %s", reason or _gpu_obstacle(host, bundle.targets))
+            log.warning("running on the CPU and leaving a GPU idle: %s", _gpu_obstacle(host, bundle.targets))
         elif host.no_gpu and any(map(is_gpu_target, bundle.targets)):
             log.info("running on the CPU: %s", host.no_gpu)
         return
@@ -235,7 +237,8 @@ def _refusal(bundle: Bundle, seats: Sequence[Seat], short: Demand, datasets: int
     seat, parts = short.seats[0], len(bundle.plan.parts)
     share = share_out(range(datasets), seats[-1].copy + 1)[0]
     whole = sum(_memory_needed(bundle, each, each.setup(share, shared)) for each in seats[:parts])
-    enough = max(math.ceil(_PART_MARGIN * whole / max(short.free, 1)), 1)
+    room = max(short.free - min(_PART_BUFFERS, short.free // 3), 1)
+    enough = math.ceil(_IMBALANCE * whole / room)
     who = f"{seat.name} needs" if len(short.seats) == 1 else f"{len(short.seats)} parts need"
     home = "a GPU of its own" if seat.gpu else "a machine of its own (--mpi)"
     return (

@@ -179,7 +179,7 @@ def _send(channel: socket.socket, message: object) -> None:
     pickled = pickle.dumps(message, protocol=5, buffer_callback=buffers.append)
     arrays = [buffer.raw() for buffer in buffers]
     sizes = struct.pack(f"<{len(arrays) + 2}Q", len(arrays) + 1, len(pickled), *map(len, arrays))
-    for piece in (sizes + pickled, *arrays):
+    for piece in (memoryview(sizes + pickled), *arrays):
         channel.sendall(piece, socket.MSG_NOSIGNAL)
 
 

@@ -193,7 +193,7 @@ def _vector_kind(path: FileName, task: Task) -> str:
 
 def _check_destinations(bundle: Bundle, options: Options) -> None:
     """No result may land on another, on the vectors that the run reads, or in the bundle."""
-    taken = {}
+    taken: dict[str, str] = {}
     for name in ("stimulus", "expect"):
         given = getattr(options, name)
         if given is not None and not isinstance(given, Mapping):

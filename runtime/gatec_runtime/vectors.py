@@ -62,7 +62,7 @@ def read_stimulus(plan: Plan, options: Options) -> VectorSet:
         elif (port := plan.inputs[numbers[name]]).used:
             stimulus.values[numbers[name]] = Vector(stimulus.take(name, given, port.width), port.width)
         elif isinstance(given, np.ndarray) and given.ndim >= 2 and given.size:
-            stimulus.lengths.append(Length(stimulus.label, name, *given.shape[:2], binding=False))
+            stimulus.lengths.append(Length(stimulus.label, name, len(given), given.shape[1], binding=False))
     return stimulus
 
 
