@@ -1,0 +1,52 @@
+"""Turn RTL into a flat netlist with Yosys, keeping memories as memories.
+
+example:
+  gatec synth stage.v --top stage -G WIDTH=16 -o netlist.v
+  gatec synth -f files.f --top soc --blackbox sram -o netlist.v.gz
+
+Files that end in .sv are read as SystemVerilog. -f, -F, +define+ and +incdir+ work as for 'gatec compile'.
+"""
+
+from __future__ import annotations
+
+import argparse
+import gzip
+from pathlib import Path
+
+from gatec.project import assignment
+from gatec.synth import Rtl, synthesize
+from gatec_runtime.errors import InputError
+from gatec_runtime.files import write_file
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    def repeatable(option: str, dest: str, metavar: str, help: str) -> None:
+        parser.add_argument(option, dest=dest, metavar=metavar, action="append", default=[], help=help)
+
+    parser.add_argument("files", metavar="RTL", nargs="+", type=Path, help="Verilog or SystemVerilog")
+    parser.add_argument("--top", metavar="MODULE", required=True, help="the module to synthesize")
+    parser.add_argument("-o", "--output", metavar="NETLIST.v", required=True, type=Path, help="may end in .gz")
+    repeatable("-D", "defines", "NAME[=VALUE]", "define a macro")
+    repeatable("-I", "includes", "DIR", "look for included files there")
+    repeatable("-G", "parameters", "NAME=VALUE", "set a parameter of the top module")
+    repeatable("-v", "libraries", "FILE", "a file of modules that the design may use")
+    repeatable("--blackbox", "blackboxes", "MODULE", "keep its instances, and leave its body out of the netlist")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    rtl = Rtl(
+        files=[*arguments.files, *map(Path, arguments.libraries)],
+        top=arguments.top,
+        parameters={name: value for name, _, value in (text.partition("=") for text in arguments.parameters)},
+        defines=dict(map(assignment, arguments.defines)),
+        includes=[Path(folder) for folder in arguments.includes],
+        blackboxes=arguments.blackboxes,
+    )
+    output: Path = arguments.output
+    if output.is_dir():
+        raise InputError(f"-o {output} is a folder; name the netlist's file")
+    if any(output.resolve() == file.resolve() for file in rtl.files):
+        raise InputError(f"-o {output} would overwrite a source; choose another name")
+    netlist = synthesize(rtl)
+    write_file(output, gzip.compress(netlist, mtime=0) if output.suffix == ".gz" else netlist)
+    return 0
