@@ -171,7 +171,8 @@ class Circuit:
 
         def halves(select: int) -> list[Function]:
             nets = [net for net in function.nets if net != select]
-            return [self._function(nets, function.table.take(bit, function.nets.index(select))) for bit in (1, 0)]
+            low, high = np.moveaxis(function.table, function.nets.index(select), 0)
+            return [self._function(nets, high), self._function(nets, low)]
 
         select = min(function.nets, key=lambda net: sum(len(half.nets) for half in halves(net)))
         if_one, if_zero = halves(select)

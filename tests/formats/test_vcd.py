@@ -137,6 +137,12 @@ def test_without_a_clock_each_change_of_the_inputs_is_a_cycle(vcd):
     assert read([path], {"y": 1}, {"a": 1}, expected=True, clocks=[]) == {"y": [[1, 0]]}
 
 
+def test_a_pulse_that_no_edge_sees_gets_a_warning(vcd, caplog):
+    header = scope("t", CLOCK, var(1, "r", "rst_n"), var(1, "a", "a"))
+    read([vcd(header, cycles("0r 0a #1 1r 1a", "0a", "1a #22 0a"))], {"rst_n": 1, "a": 1})
+    assert [record.args[1:] for record in caplog.records] == [("rst_n", 0), ("a", 2)]
+
+
 def test_half_a_last_line_is_dropped(vcd, caplog):
     assert read([vcd(scope("t", CLOCK, var(2, "a", "a")), cycles("b11 a") + "b1")], {"a": 2}) == {"a": [[3]]}
     assert "ends in the middle of a line" in caplog.text
@@ -159,6 +165,7 @@ def test_a_root_named_like_the_top_is_the_design(vcd):
     ("variables", "body", "message"),
     [
         (var(1, "a", "other"), "", "no scope has signals named like the design's ports"),
+        (var("two", "a", "a"), "", "run.vcd:3: expected '.var KIND WIDTH"),
         (var(2, "a", "a"), "", "has no clock 'clk'"),
         (CLOCK + var(3, "a", "a"), "", "t.a has 3 bits, but the port has 2"),
         (CLOCK + var(2, "a", "a"), "#0\n0!\n", "never rises"),
@@ -168,7 +175,7 @@ def test_a_root_named_like_the_top_is_the_design(vcd):
         (CLOCK + var(2, "a", "a"), cycles("?"), "is not a change of value"),
         (CLOCK + var(2, "a", "a"), cycles("$dumpoff $end", "$dumpon $end"), "cycles are missing"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_waveform_that_cannot_be_sampled_is_refused(vcd, variables, body, message):
     with pytest.raises(InputError, match=message):

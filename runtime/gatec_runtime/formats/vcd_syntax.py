@@ -57,12 +57,12 @@ class Dump:
         header_end = _HEADER_END.search(text)
         if not header_end:
             raise InputError(f"{path}: there is no $enddefinitions; is this a whole VCD file?")
-        self.scopes = self._read_header(decoded(text[: header_end.start()]))
         self._body_start = header_end.end()
         if text.find(b"$comment", self._body_start) >= 0:
             body = _COMMENT.sub(lambda found: b"\n" * found[0].count(b"\n"), text[self._body_start :])
             text = text[: self._body_start] + body
         self._text = text
+        self.scopes = self._read_header(decoded(text[: header_end.start()]))
         self._characters = np.frombuffer(text, np.uint8)
         paused = text.find(b"$dumpoff", self._body_start)
         if paused >= 0 and text.find(b"$dumpon", paused) >= 0:

@@ -26,6 +26,7 @@ Signals = dict[str, tuple[Variable, ...]]
 """For each port, the variable that holds it, or those that hold its pieces, least significant first."""
 
 _RANGED = re.compile(r"(.+?)\[(-?\d{1,9})(?::-?\d{1,9})?\]")
+_RESET_NAME = re.compile(r"rst|reset|clear|clr", re.IGNORECASE)
 _END_OF_TIME = np.iinfo(np.int64).max
 
 _log = logging.getLogger("gatec")
@@ -44,6 +45,8 @@ class _Design:
 class _Samples:
     values: Words
     known: Words
+    hidden_pulses: Sequence[int]
+    """The cycles in which a single bit takes a level that neither this sample nor the one before shows."""
 
 
 def read_vcd(
@@ -70,6 +73,8 @@ def read_vcd(
         if lacking:
             raise InputError(f"{lacking[0]} has no signal '{port}', which the other waveforms have")
         samples = [file[port] for file in files]
+        if not expected:
+            _warn_of_hidden_pulses(port, paths, samples)
         every_bit = words_of([(1 << width) - 1], width)
         arrays[port] = _stacked([each.values for each in samples], hold=True)
         if expected and any(
@@ -81,6 +86,15 @@ def read_vcd(
     if widths and not arrays:
         raise InputError(f"{paths[0]}: the design's scope has none of its {'outputs' if expected else 'inputs'}")
     return arrays
+
+
+def _warn_of_hidden_pulses(port: str, paths: Sequence[FilePath], samples: Sequence[_Samples]) -> None:
+    """Testbenches often give an input one value and then another before the first edge. That matters for a reset."""
+    for path, each in zip(paths, samples, strict=True):
+        if cycles := [cycle for cycle in each.hidden_pulses if cycle or _RESET_NAME.search(port)]:
+            message = "%s: '%s' pulses between two clock edges in cycle %d, which a replay leaves out"
+            _log.warning(message, path, port, cycles[0])
+            return
 
 
 def _stacked(datasets: list[Words], hold: bool) -> Words:
@@ -215,4 +229,13 @@ class _Sampler:
             if shift:
                 sampled[..., 1:] |= words >> np.uint64(WORD_BITS - shift)
             offset += piece.width
-        return _Samples(*planes[..., :-1])
+        values, known = planes[..., :-1]
+        return _Samples(values, known, self._hidden_pulses(pieces[0], instants, values[:, 0]) if offset == 1 else ())
+
+    def _hidden_pulses(self, bit: Variable, instants: NDArray[np.int64], sampled: Words) -> list[int]:
+        changes = self.changes[bit.code]
+        count = np.searchsorted(changes.times, instants[-1])
+        levels, known = (words[:, 0] for words in self.dump.values(changes.starts[:count], changes.ends[:count], 1))
+        cycles = np.searchsorted(instants, changes.times[:count], "right")
+        hidden = (known == 1) & (levels != sampled[cycles]) & (levels != sampled[np.maximum(cycles - 1, 0)])
+        return cycles[hidden].tolist()
