@@ -32,10 +32,11 @@ _ABC = "abc -script +strash;&get,-n;&nf,-R,1000;&put"
 RECIPE = f"""
 # Yosys's own `synth`, less the passes that turn memories into logic, logic into memories or memories into constants
 # (an image may replace what they hold), and less `fsm`, which would rename and recode registers.
-proc -norom; opt_expr; opt_clean; check; opt -nodffe -nosdff; opt
+proc -norom; tribuf; chformal -remove; delete t:$print
+opt_expr; opt_clean; check; opt -nodffe -nosdff; opt
 wreduce; peepopt; opt_clean; alumacc; opt
 memory_share -nowiden -nosat; opt -fast -full; memory_collect; opt -full
-techmap; opt -fast; {_ABC}; opt -fast
+techmap t:$tribuf %n; opt -fast; {_ABC}; opt -fast
 rename -hide w:*$func$*
 setattr -unset keep_hierarchy; setattr -mod -unset keep_hierarchy; flatten -noscopeinfo; opt -fast
 
@@ -119,7 +120,7 @@ def synthesize(rtl: Rtl) -> bytes:
         messages = scratch.restore_paths(done.stdout.decode(errors="replace"))
         if done.returncode:
             raise _failure(rtl, messages, done.returncode)
-        for warning in re.findall(r"^(.*)Warning: (.*)", messages, re.MULTILINE):
+        for warning in re.findall(r"^(.*)Warning: ?(.*)", messages, re.MULTILINE):
             log.warning("%s%s", *warning)
         return (scratch.folder / "netlist.v").read_bytes()
 
@@ -222,7 +223,7 @@ def _mounts(rtl: Rtl) -> str:
 
 
 def _failure(rtl: Rtl, messages: str, status: int) -> InputError | RunError:
-    error = re.search(r"^(.*)ERROR: (.*)", messages, re.MULTILINE)
+    error = re.search(r"^(.*)ERROR: ?(.*)", messages, re.MULTILINE)
     if not error or re.match("ABC|Assert `|Can't open (output|ABC)", error[2]):
         return RunError(
             f"Yosys failed with status {status}; it may have run out of memory or disk:\n{messages[-2000:]}"

@@ -13,7 +13,6 @@ import argparse
 import gzip
 from pathlib import Path
 
-from gatec.project import assignment
 from gatec.synth import Rtl, synthesize
 from gatec_runtime.errors import InputError
 from gatec_runtime.files import write_file
@@ -37,8 +36,8 @@ def run(arguments: argparse.Namespace) -> int:
     rtl = Rtl(
         files=[*arguments.files, *map(Path, arguments.libraries)],
         top=arguments.top,
-        parameters={name: value for name, _, value in (text.partition("=") for text in arguments.parameters)},
-        defines=dict(map(assignment, arguments.defines)),
+        parameters=_settings(arguments.parameters, bare=""),
+        defines=_settings(arguments.defines, bare="1"),
         includes=[Path(folder) for folder in arguments.includes],
         blackboxes=arguments.blackboxes,
     )
@@ -50,3 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
     netlist = synthesize(rtl)
     write_file(output, gzip.compress(netlist, mtime=0) if output.suffix == ".gz" else netlist)
     return 0
+
+
+def _settings(texts: list[str], bare: str) -> dict[str, str]:
+    return {name: value if equals else bare for name, equals, value in (text.partition("=") for text in texts)}
