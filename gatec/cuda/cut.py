@@ -16,12 +16,17 @@ from gatec.cuda.dataflow import Dataflow
 from gatec.logic.mapped import Nodes
 from gatec_runtime.logic import INPUT
 
-CHUNK_OPERATIONS = 1500
+CHUNK_OPERATIONS = 2000
 """Larger chunks pass fewer values through memory, but compile more slowly and leave less to run side by side."""
+
+MOST_LIVE = 232
+"""A thread has 255 registers, and addresses take some."""
 
 _ROOM_TO_GROW = 1.3
 _SWEEPS = 300
-_FIRST_HEAT = int(0.25 * 2**32)
+_ORDER_PASSES = 40
+
+Tasks = NDArray[np.int32]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,31 +57,53 @@ class _Graph(ctypes.Structure):
         super().__init__(nodes, tasks, len(flow.operations), *(array.ctypes.data for array in self._arrays))
 
 
-def cut(flow: Dataflow, chunk_operations: int = CHUNK_OPERATIONS) -> Cut:
+def cut(flow: Dataflow, chunk_operations: int = CHUNK_OPERATIONS, most_live: int = MOST_LIVE) -> Cut:
     graph, operations = _Graph(flow), len(flow.operations)
-    chunk_of, wave_of = np.zeros(graph.tasks, np.int32), np.zeros(graph.tasks, np.int32)
-    count = _run("grow", graph, chunk_operations, chunk_of, wave_of)
-    _run("refine", graph, count, int(chunk_operations * _ROOM_TO_GROW), _SWEEPS, _FIRST_HEAT, chunk_of, wave_of)
+    place, sequence, chunk_of, wave_of = np.zeros((4, graph.tasks), np.int32)
+    _run("cluster", graph, place)
+    _run("sequence", graph, place, sequence)
+    _run("make_waves", graph, sequence, chunk_operations, chunk_of, wave_of)
+    _run("refine", graph, int(chunk_operations * _ROOM_TO_GROW), _SWEEPS, chunk_of, wave_of)
 
-    tasks = np.argsort(chunk_of[:operations], kind="stable").astype(np.int32)
-    used, starts = np.unique(chunk_of[tasks], return_index=True)
-    bounds = np.append(starts, operations).astype(np.int32)
-    _run("order", graph, len(used), bounds, chunk_of, tasks)
-
-    waves = np.concatenate([wave_of[used], wave_of[chunk_of[operations:]]])
-    waves = np.unique(waves, return_inverse=True)[1].astype(np.int32)  # refining may have emptied some
-    chunks = tuple(np.split(flow.operations[tasks], bounds[1:])[:-1])
-    return Cut(chunks, waves[: len(used)], waves[len(used) :])
+    tasks = sequence[np.argsort(chunk_of[sequence], kind="stable")]
+    pieces = np.split(tasks, np.flatnonzero(np.diff(chunk_of[tasks])) + 1) if len(tasks) else []
+    reads = [piece for piece in pieces if piece[0] >= operations]
+    chunks = _ordered(graph, [piece for piece in pieces if piece[0] < operations], most_live)
+    wave = _earliest_waves(flow, sorted(chunks + reads, key=lambda piece: chunk_of[piece[0]]))
+    first_tasks = np.array([chunk[0] for chunk in chunks], np.int32)
+    return Cut(tuple(flow.operations[chunk] for chunk in chunks), wave[first_tasks], wave[operations:])
 
 
-def _run(name: str, graph: _Graph, *arguments: Any) -> int:
+def _ordered(graph: _Graph, chunks: list[Tasks], most_live: int) -> list[Tasks]:
+    """Each chunk in its best order. One that would keep too many values alive even so is halved."""
+    if not chunks:
+        return []
+    tasks, bounds = np.concatenate(chunks), np.cumsum([0, *map(len, chunks)]).astype(np.int32)
+    live = np.zeros(len(chunks), np.int32)
+    _run("order", graph, _ORDER_PASSES, len(chunks), bounds, tasks, live)
+    return [
+        piece
+        for chunk, count in zip(np.split(tasks, bounds[1:-1]), live, strict=True)
+        for piece in ([chunk] if count <= most_live else _ordered(graph, np.array_split(chunk, 2), most_live))
+    ]
+
+
+def _earliest_waves(flow: Dataflow, pieces: list[Tasks]) -> NDArray[np.int32]:
+    """Each task's wave, for chunks and reads that are listed after those that they depend on."""
+    wave = np.full(len(flow.start), -1, np.int32)  # the last stands for `NO_TASK`
+    for piece in pieces:
+        starts, counts = flow.start[piece], flow.start[piece + 1] - flow.start[piece]
+        reads = flow.reads[np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())]
+        wave[piece] = 1 + wave[flow.maker[reads]].max(initial=-1)
+    return wave[:-1]
+
+
+def _run(name: str, graph: _Graph, *arguments: Any) -> None:
     plain = [ctypes.c_void_p(item.ctypes.data) if isinstance(item, np.ndarray) else item for item in arguments]
-    result: int = getattr(_passes(), name)(ctypes.byref(graph), *plain)
-    if result < 0:
+    if getattr(_passes(), name)(ctypes.byref(graph), *plain):
         raise MemoryError
-    return result
 
 
 @cache
 def _passes() -> ctypes.CDLL:
-    return ctypes.CDLL(str(toolchain.library_from(Path(__file__).parent / "native")))
+    return ctypes.CDLL(str(toolchain.library_from(Path(__file__).parent / "native", ["-lm"])))

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 enum { NONE = -1 };
 
@@ -21,6 +22,27 @@ struct graph {
 #define EACH_USER(g, node, i) for (int32_t i = (g)->first[node]; i < (g)->first[(node) + 1]; i++)
 
 static inline int32_t fanout(const struct graph *g, int32_t node) { return g->first[node + 1] - g->first[node]; }
+
+/* A pass's working arrays, which are freed together. */
+struct arena {
+    void *arrays[16];
+    int count;
+    bool failed;
+};
+
+static inline void *zeros(struct arena *arena, size_t count, size_t size) {
+    void *array = arena->arrays[arena->count++] = calloc(count + 1, size);
+    arena->failed |= !array;
+    return array;
+}
+
+static inline int32_t *numbers(struct arena *arena, size_t count) { return zeros(arena, count, sizeof(int32_t)); }
+
+/* Gives what every pass returns: 0, or NONE if there was not enough memory. */
+static inline int32_t release(struct arena *arena) {
+    while (arena->count) free(arena->arrays[--arena->count]);
+    return arena->failed ? NONE : 0;
+}
 
 /* The same numbers on every machine, so that a bundle's bytes are too. */
 static inline uint64_t next_random(uint64_t *state) {

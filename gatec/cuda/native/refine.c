@@ -1,9 +1,9 @@
 /* Moves operations between chunks, by simulated annealing, so that fewer values are loaded and stored.
  * Chunks keep their waves, and an operation stays after what it reads and before what reads it.
  */
-#include <stdlib.h>
-
 #include "graph.h"
+
+static const uint32_t FIRST_HEAT = UINT32_MAX / 2;
 
 /* How many tasks of one chunk read a node. */
 struct tally {
@@ -110,26 +110,21 @@ static void sweep(struct refinement *s, int32_t limit, uint32_t heat, uint64_t *
     }
 }
 
-/* No chunk grows past `limit`. Gives 0, or NONE without memory. */
-int32_t refine(const struct graph *g, int32_t chunks, int32_t limit, int32_t sweeps, uint32_t first_heat,
-               int32_t *chunk_of, const int32_t *wave_of) {
+/* No chunk grows past `limit`. */
+int32_t refine(const struct graph *g, int32_t limit, int32_t sweeps, int32_t *chunk_of, const int32_t *wave_of) {
+    struct arena arena = {0};
     struct refinement s = {
         .g = g, .chunk_of = chunk_of, .wave_of = wave_of,
-        .size = calloc(chunks + 1, sizeof *s.size),
-        .tallies = calloc(g->first[g->nodes] + 1, sizeof *s.tallies),
-        .tally_count = calloc(g->nodes, sizeof *s.tally_count),
+        .size = numbers(&arena, g->tasks),
+        .tallies = zeros(&arena, g->first[g->nodes], sizeof *s.tallies),
+        .tally_count = numbers(&arena, g->nodes),
     };
-    bool allocated = s.size && s.tallies && s.tally_count;
-    if (allocated) {
-        for (int32_t task = 0; task < g->tasks; task++) {
-            s.size[chunk_of[task]] += task < g->operations ? 1 : limit; /* a read has no room for company */
-            EACH_READ(g, task, i) count_reader(&s, g->read[i], chunk_of[task], 1);
-        }
-        uint64_t random = 0;
-        for (int32_t left = sweeps - 1; left >= 0; left--) sweep(&s, limit, first_heat / sweeps * left, &random);
+    if (arena.failed) return release(&arena);
+    for (int32_t task = 0; task < g->tasks; task++) {
+        s.size[chunk_of[task]] += task < g->operations ? 1 : limit; /* a read has no room for company */
+        EACH_READ(g, task, i) count_reader(&s, g->read[i], chunk_of[task], 1);
     }
-    free(s.size);
-    free(s.tallies);
-    free(s.tally_count);
-    return allocated ? 0 : NONE;
+    uint64_t random = 0;
+    for (int32_t left = sweeps - 1; left >= 0; left--) sweep(&s, limit, FIRST_HEAT / sweeps * left, &random);
+    return release(&arena);
 }
