@@ -31,7 +31,7 @@ def piece_count(width: int) -> int:
 def cut_into_pieces(wholes: Pieces) -> Pieces:
     """From rows that describe whole values, with their widths in `bits`.
 
-    The pieces cover every byte of a value, so that unpacking leaves none unwritten. The last may have no bits.
+    The pieces cover every byte of a port's value, so that unpacking leaves none unwritten. The last may have no bits.
     """
     widths = wholes["bits"].astype(np.int64)
     counts = np.where(widths <= PIECE_BITS, 1, 2 * -(-widths // 64))

@@ -98,6 +98,7 @@ class LaneMemory:
         for some, some_rows in self._blocks(contents.shape):
             shape = contents[some, :, some_rows].shape
             with gpu.context.borrowed(8 * math.prod(shape)) as values:
+                gpu.stream.fill(values, 8 * math.prod(shape))  # a narrow memory's one piece is half a word
                 pieces = self._pieces(values, shape, instances[some], rows.start + some_rows.start, first_word)
                 self._convert("unpack", pieces, shape[2], -(-lanes // 32), lanes)
                 contents[some, :, some_rows] = gpu.stream.download(values, shape)
