@@ -32,14 +32,18 @@ def _restructured(kernel: Kernel) -> Network:
     return resubstitute(from_kernel(kernel), ternary=False)
 
 
+def _finished(network: Network, kernel: Kernel, ternary: bool) -> Mapped:
+    return to_mapped(order(fold_inversions(network, ternary), kernel, thorough=True), kernel)
+
+
 @_once
 def map_ternary(kernel: Kernel) -> Mapped:
     """Operations of up to three inputs, with any table."""
     network = resubstitute(cover(_restructured(kernel)), ternary=True)
-    return to_mapped(order(fold_inversions(network, ternary=True)), kernel)
+    return _finished(network, kernel, ternary=True)
 
 
 @_once
 def map_binary(kernel: Kernel) -> Mapped:
     """AND, OR, XOR, and AND with either operand inverted; NOT only for a result that cannot be had otherwise."""
-    return to_mapped(order(fold_inversions(_restructured(kernel), ternary=False)), kernel)
+    return _finished(_restructured(kernel), kernel, ternary=False)

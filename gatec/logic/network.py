@@ -14,7 +14,7 @@ from gatec.logic.kernel import Kernel
 from gatec.logic.mapped import OPERATION, Mapped, Nodes
 from gatec.toolchain import library_from
 from gatec_runtime.errors import RunError
-from gatec_runtime.logic import AND, CONSTANT, READ, XOR, Literals, Read, Write
+from gatec_runtime.logic import AND, CONSTANT, STATE, XOR, Literals, Read, Write
 
 _NOT = 0x0F
 
@@ -94,25 +94,26 @@ def fold_inversions(network: Network, ternary: bool) -> Network:
     )
 
 
-def order(network: Network) -> Network:
+def order(network: Network, kernel: Kernel, thorough: bool) -> Network:
     """The nodes in an order that keeps few values alive, with the bits of each read together."""
     network = _sorted(network)
-    key = np.arange(len(network.kind))
-    bits = np.flatnonzero(network.kind == READ)
-    first = np.full(len(network.address_start), len(key))
-    np.minimum.at(first, network.operands[bits, 0], bits)
-    key[bits] = first[network.operands[bits, 0]]
-    return _renumbered(network, np.argsort(key, kind="stable").astype(np.int32))
+    state = np.flatnonzero(network.kind == STATE)
+    node_of_slot = np.zeros(kernel.slot_count, np.int32)
+    node_of_slot[network.operands[state, 0]] = state
+    next_values = network.roots[len(kernel.outputs) :][: len(kernel.next_slots)] >> 1
+    replaces = np.zeros(len(network.kind), np.int32)
+    replaces[next_values] = node_of_slot[kernel.next_slots]
+    return _listed("order", network, replaces.ctypes.data, thorough)
 
 
 def _sorted(network: Network) -> Network:
     return _listed("sort", network)
 
 
-def _listed(name: str, network: Network) -> Network:
+def _listed(name: str, network: Network, *arguments: int) -> Network:
     """Run a pass that lists the nodes to keep."""
     nodes, count = np.empty(len(network.kind), np.int32), ctypes.c_int64()
-    _call(name, network, nodes.ctypes.data, ctypes.addressof(count))
+    _call(name, network, nodes.ctypes.data, ctypes.addressof(count), *arguments)
     return _renumbered(network, nodes[: count.value])
 
 

@@ -1,0 +1,1 @@
+"""gatec beside Verilator, ABC and Icarus Verilog, on one core."""
