@@ -32,6 +32,7 @@ def compile(
     includes: Sequence[_Path] = (),
     targets: Sequence[str] = (),
     parts: int | None = None,
+    models: Mapping[str, _Path] | None = None,
 ) -> Chip:
     """Compile Verilog files, or one `gatec.toml`, and load the bundle.
 
@@ -60,6 +61,7 @@ def compile(
             "includes": includes,
             "targets": targets,
             "parts": parts,
+            "models": models,
         }
     )
     if output is None:

@@ -24,7 +24,12 @@ def facts(bundle: Bundle, datasets: int) -> dict[str, Any]:
         "blocks": [
             {"module": block.module, "instances": len(block.paths), "gates": block.gates, "state": len(block.initial)}
             for block in plan.blocks
-            if block.gates or block.memories or block is plan.blocks[0]
+            if (block.gates or block.memories or block is plan.blocks[0]) and not block.model
+        ],
+        "models": [
+            {"module": block.module, "instances": len(block.paths), "state_bytes": block.model.state_size}
+            for block in plan.blocks
+            if block.model
         ],
         "parts": [_part(plan, part) for part in plan.parts],
         "crossing_signals": plan.crossing_signals,
@@ -82,6 +87,9 @@ def describe(found: dict[str, Any]) -> str:
     ]
     if len(found["parts"]) > 1:
         sections[-1] += f"\nsignals that cross: {found['crossing_signals']:,}; exchanges a cycle: {found['exchanges']}"
+    if found["models"]:
+        models = [(model["module"], model["instances"], model["state_bytes"]) for model in found["models"]]
+        sections.append(_table(("C model", "instances", "state bytes each"), models))
     if found["memories"]:
         rows = [(m["path"], m["instances"], m["depth"], m["width"]) for m in found["memories"]]
         sections.append(_table(("memory (first instance)", "instances", "words", "bits"), rows))

@@ -83,7 +83,8 @@ def draw(plan: Plan) -> str:
 
 def _block_row(plan: Plan, number: int, colour: str) -> _Row:
     block = plan.blocks[number]
-    detail = f"{_counted(len(block.paths), 'instance')} of {_counted(block.gates, 'gate')}"
+    each = "a C model" if block.model else _counted(block.gates, "gate")
+    detail = f"{_counted(len(block.paths), 'instance')} of {each}"
     return _Row(block.module, detail if number else "the top's own logic", block.gates * len(block.paths), colour)
 
 

@@ -15,6 +15,7 @@ from gatec.cycle.agree import unroll_chip
 from gatec.cycle.function import connect
 from gatec.cycle.probes import make_probes
 from gatec.logic.kernel import Kernel
+from gatec.models import apply_models
 from gatec.netlist.module import Module
 from gatec.project import Project
 from gatec.schedule.plan import schedule
@@ -38,10 +39,10 @@ def build(project: Project) -> dict[str, bytes]:
     """The files of the bundle."""
     targets = resolve_targets(project.targets)
     with _without_garbage_collection():
-        top = read_design(project.verilog)
+        top, models = apply_models(read_design(project.verilog), project.models)
         program = lower(top, project.clocks, project.parts or 1)
         code = emit(program.kernels, program.plan, targets)
-    return assemble(program.plan, program.probes, code, targets, project.parts or 1)
+    return assemble(program.plan, program.probes, code | models, targets, project.parts or 1)
 
 
 def lower(top: Module, clocks: Sequence[str] = (), parts: int = 1) -> Program:

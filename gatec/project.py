@@ -32,6 +32,7 @@ class Project:
     includes: tuple[Path, ...] = ()
     targets: tuple[str, ...] = ()
     parts: int | None = None
+    models: Mapping[str, Path] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.parts is not None and not 1 <= self.parts <= MOST_PARTS:
@@ -53,7 +54,8 @@ class Project:
         """This project, with what it leaves out taken from the other. Tables merge by name, and folders add up."""
         given = {key: value for key, value in vars(self).items() if value}
         merged = {key: {**getattr(other, key), **given[key]} for key in given if isinstance(given[key], Mapping)}
-        return dataclasses.replace(other, **given | merged | {"includes": self.includes + other.includes})
+        fields: dict[str, Any] = given | merged | {"includes": self.includes + other.includes}
+        return dataclasses.replace(other, **fields)
 
 
 def resolve(given: Project) -> Project:
@@ -140,6 +142,12 @@ def _defines(value: Any, folder: Path) -> dict[str, str]:
     return {name: "1" if item is True else str(item) for name, item in macros.items() if item is not False}
 
 
+def _models(value: Any, folder: Path) -> dict[str, Path]:
+    if not isinstance(value, Mapping):
+        raise TypeError
+    return {_name(module, folder): folder / file for module, file in value.items()}
+
+
 _READERS = {
     "sources": (_paths, "a list of paths"),
     "top": (_name, "a module's name"),
@@ -151,4 +159,5 @@ _READERS = {
     "includes": (_paths, "a list of folders"),
     "targets": (_names, "a list of targets"),
     "parts": (_number, "an integer"),
+    "models": (_models, "a table of paths by module"),
 }

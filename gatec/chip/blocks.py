@@ -28,7 +28,13 @@ class MustInline(Exception):
     def __init__(self, blocks: Collection[Block], reason: str) -> None:
         super().__init__(reason)
         assert blocks, f"nothing is left to inline for {reason}"
-        self.reasons = {block.origin: f"{reason} at '{'.'.join(block.paths[0])}'" for block in blocks}
+        places = {block.origin: f"{reason} at '{'.'.join(block.paths[0])}'" for block in blocks}
+        self.reasons = {module: place for module, place in places.items() if not module.model}
+        if not self.reasons:
+            raise InputError(
+                f"a model cannot be run with {next(iter(places.values()))}; put a flip-flop on that path, or list "
+                "fewer inputs in the 'follows' of the model's outputs"
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +110,7 @@ def _worth_keeping(modules: list[Module], inlined: Mapping[Module, str]) -> set[
                 "on the paths that lead out of them and back in"
             )
         repeats = count[module] > 1 and module not in inlined
-        if repeats and (holds_blocks[module] or _pays(module, size[module], count[module])):
+        if module.model or (repeats and (holds_blocks[module] or _pays(module, size[module], count[module]))):
             kept.add(module)
 
     instances = sum(count[module] for module in kept)

@@ -36,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     repeatable("-D", "defines", "NAME[=VALUE]", "a macro")
     repeatable("-I", "includes", "DIR", "a folder for `include")
     repeatable("--target", "targets", "T", "sm_NN, avx512, avx2, portable or cpu (default: cpu and each GPU present)")
+    repeatable("--model", "models", "MODULE=FILE", "run a module as a C model: C source, or a shared library")
     parser.add_argument("--parts", type=int, metavar="N", help="split the chip among N processes or GPUs (default 1)")
     parser.add_argument("--check", action="store_true", help="write nothing; exit 1 if DIR is stale")
 
@@ -68,7 +69,20 @@ def _project(arguments: argparse.Namespace) -> Project:
         includes=tuple(map(Path, arguments.includes)),
         targets=tuple(arguments.targets),
         parts=arguments.parts,
+        models=_models(arguments.models),
     )
+
+
+def _models(options: list[str]) -> dict[str, Path]:
+    models: dict[str, Path] = {}
+    for option in options:
+        module, _, file = option.partition("=")
+        if not module or not file:
+            raise InputError(f"--model {option}: write --model MODULE=FILE, such as --model cache=cache.c")
+        if module in models:
+            raise InputError(f"--model names '{module}' twice; give a module one model")
+        models[module] = Path(file)
+    return models
 
 
 def _check(given: Project, folder: Path) -> int:

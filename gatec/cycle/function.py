@@ -36,6 +36,8 @@ class Function:
     next_values: Literals
     writes: tuple[Write, ...]
     memories: tuple[tuple[int, int], ...]
+    ports: Literals
+    """In a modelled block, its inputs and then its outputs, as they are when the chip's outputs are sampled."""
 
     @property
     def count(self) -> int:
@@ -47,7 +49,7 @@ class Function:
 
     def signals_of(self, outputs: Nodes) -> Nodes:
         """Of shape (outputs, instances)."""
-        return self.first_signal + outputs[:, None] * self.count + np.arange(self.count, dtype=np.int32)
+        return np.add.outer(self.first_signal + outputs * self.count, np.arange(self.count, dtype=np.int32))
 
     @property
     def committed(self) -> Literals:
@@ -82,6 +84,10 @@ class _Demand:
         self._unmarked = [*self.next.values()]
         for write in unrolled.writes:
             self._unmarked += write.address + write.data + write.enable
+        self.ports: list[int] = []
+        if (module := unrolled.block.module).model:
+            self.ports = unrolled.moments[0, unrolled.waves[0] - 1].values([*module.inputs, *module.outputs])
+            self._unmarked += self.ports[: len(module.inputs)]
 
     def output(self, literal: int) -> None:
         if literal > 1 and literal not in self.outputs:
@@ -180,7 +186,7 @@ def _signals(chip: Chip, demands: list[_Demand], first_signal: list[int], time: 
 
 
 def _function(demand: _Demand, sources: Nodes, signals_at: dict[Time, Nodes], first_signal: int) -> Function:
-    unrolled = demand.unrolled
+    unrolled, model = demand.unrolled, demand.unrolled.block.module.model
     input_signals = np.zeros((len(unrolled.inputs), unrolled.block.count), np.int32)
     for time, inputs in demand.inputs.items():
         input_signals[list(inputs.values())] = signals_at[time][sources[list(inputs)]]
@@ -190,11 +196,12 @@ def _function(demand: _Demand, sources: Nodes, signals_at: dict[Time, Nodes], fi
         input_signals=input_signals,
         outputs=joined([list(demand.outputs)]),
         first_signal=first_signal,
-        slot_count=len(unrolled.end.held) + len(unrolled.extra_slots),
+        slot_count=len(unrolled.end.held) + len(unrolled.extra_slots) + (8 * model.layout.state_size if model else 0),
         next_slots=joined([list(demand.next)]),
         next_values=joined([list(demand.next.values())]),
         writes=tuple(
             Write(w.memory, joined([w.address]), joined([w.data]), joined([w.enable])) for w in unrolled.writes
         ),
         memories=tuple((memory.width, memory.depth) for memory in unrolled.block.module.memories),
+        ports=joined([demand.ports]),
     )

@@ -8,6 +8,7 @@ from gatec.chip.wiring import Chip
 from gatec.cycle.excerpt import excerpt, logic_graph
 from gatec.cycle.unroll import Unrolled
 from gatec.digraph import joined
+from gatec.netlist.module import A
 from gatec_runtime.probe import Probe, Probes
 
 
@@ -22,6 +23,10 @@ def _probe(chip: Chip, index: int, unrolled: Unrolled) -> Probe:
     read_nets = joined(port.data for memory in module.memories for port in memory.reads)
     held = np.array([each.held + each.values(read_nets.tolist()) for each in unrolled.moments.values()], np.int32)
 
+    table = module.gates.table[block.gate_order]
+    if module.model:  # all through a cycle, its outputs are what the runtime put in the placeholder's flip-flops
+        held, table = np.tile(held[0], (len(held), 1)), np.full_like(table, A)
+
     logic = unrolled.builder.logic()
     graph = logic_graph(logic)
     piece = excerpt(logic, graph, joined([np.flatnonzero(graph.cone(held.ravel() >> 1))]), held.ravel())
@@ -30,7 +35,7 @@ def _probe(chip: Chip, index: int, unrolled: Unrolled) -> Probe:
     return Probe(
         net_count=module.net_count,
         scope_paths=tuple(block.paths),
-        table=module.gates.table[block.gate_order],
+        table=table,
         gate_inputs=module.gates.inputs[block.gate_order],
         gate_output=module.gates.output[block.gate_order],
         pins=block.pins,
@@ -51,4 +56,5 @@ def _probe(chip: Chip, index: int, unrolled: Unrolled) -> Probe:
         right=names.right,
         start=names.start,
         nets=names.nets,
+        cell_pins=names.cell_pins,
     )

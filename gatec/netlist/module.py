@@ -14,6 +14,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from gatec_runtime import plan
+
 Nets = NDArray[np.int32]
 
 ZERO, ONE = 0, 1
@@ -106,6 +108,10 @@ class Memory:
     initial_words: NDArray[np.uint64]
     """Their values, of shape (rows, ceil(width / 64))."""
 
+    def in_plan(self) -> plan.Memory:
+        shape = (self.width, self.depth, self.first_address)
+        return plan.Memory(".".join(self.path), *shape, bool(self.writes), self.initial_rows, self.initial_words)
+
 
 @dataclass(frozen=True, eq=False)
 class Instance:
@@ -132,6 +138,20 @@ class Names:
     right: NDArray[np.int32] = field(default_factory=no_nets)
     start: NDArray[np.int64] = field(default_factory=lambda: np.zeros(1, np.int64))
     nets: Nets = field(default_factory=no_nets)
+    cell_pins: NDArray[np.int32] = field(default_factory=no_nets)
+    """The names that are output pins of library cells, which is where power analysis looks for activity."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """The C model that runs in a module's place. The module's own tables are then only a placeholder."""
+
+    layout: plan.Model
+    input_bits: NDArray[np.int32]
+    """The model's bit for each of the module's inputs."""
+    clocks: tuple[str, ...]
+    weight: int
+    """What it counts for when the chip is split: the gates that it replaces."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +169,7 @@ class Module:
     instances: tuple[Instance, ...] = ()
     names: Names = field(default_factory=Names)
     files: tuple[str, ...] = ()
+    model: Model | None = None
 
     @property
     def inputs(self) -> Nets:

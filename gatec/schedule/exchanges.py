@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gatec.digraph import Mask, Nodes
+from gatec.schedule.calls import ModelPiece
 from gatec.schedule.pieces import Piece
 
 EVERYWHERE = -1
@@ -31,7 +32,9 @@ class Traffic:
     crossing_signals: int
 
 
-def plan_traffic(pieces: list[Piece], signal_count: int, ports: list[Nodes], parts: int, last: int) -> Traffic:
+def plan_traffic(
+    pieces: list[Piece | ModelPiece], signal_count: int, ports: list[Nodes], parts: int, last: int
+) -> Traffic:
     """`ports` has the signals of each of the chip's outputs."""
     if parts == 1:
         return Traffic([], [0] * len(ports), 0)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from gatec.cycle.function import FIRST_PORT_SIGNAL, Cycle
 from gatec.digraph import Nodes, joined
+from gatec.schedule.calls import ModelCall, ModelPiece, calls_in
 from gatec.schedule.exchanges import Traffic
 from gatec.schedule.pieces import Piece
 from gatec.schedule.placement import Placement
-from gatec_runtime.plan import Exchange, Group, Part, Run, Wiring
+from gatec_runtime.plan import Call, Exchange, Group, Part, Run, Wiring
 
 
 class _SignalArray:
@@ -38,6 +39,7 @@ def lay_out(
     cycle: Cycle,
     placement: Placement,
     kernel_of: Mapping[Piece, int],
+    modelled: Sequence[ModelPiece],
     traffic: Traffic,
     input_widths: Nodes,
     outputs: list[Nodes],
@@ -46,18 +48,20 @@ def lay_out(
     groups, members = _groups(part, cycle, placement, [piece for piece in kernel_of if (piece.part == part).any()])
     wired = [(index, piece, groups[index].instances) for index, pieces in enumerate(members) for piece in pieces]
     reads = [piece.inputs[:, instances] for _, piece, instances in wired]
+    calls = calls_in(part, modelled)
     output_ports = [port for port, reporter in enumerate(traffic.reporter) if reporter == part]
     reported = joined(outputs[port] for port in output_ports)
 
     port_of = np.repeat(np.arange(len(input_widths)), input_widths)
     is_read = np.zeros(signal_count, np.bool_)
-    for signals in (*reads, reported):
+    for signals in (*reads, *(call.inputs for call in calls), reported):
         is_read[signals] = True
     input_ports = np.unique(port_of[is_read[FIRST_PORT_SIGNAL:][: len(port_of)]])
 
     array = _SignalArray(signal_count)
     array.add(joined([[0, 1], FIRST_PORT_SIGNAL + np.flatnonzero(np.isin(port_of, input_ports))]))
     first_outputs = [array.add(piece.outputs[:, instances]) for _, piece, instances in wired]
+    first_results = [array.add(call.outputs) for call in calls]
 
     steps: list[tuple[int, Run | Exchange]] = []
     for number, delivery in enumerate(traffic.deliveries):
@@ -66,7 +70,7 @@ def lay_out(
             number=number,
             rows=len(delivery.signals),
             send=array[delivery.signals[delivery.sender == part]],
-            first_row=np.count_nonzero(delivery.sender < part),
+            first_row=int(np.count_nonzero(delivery.sender < part)),
             receive_rows=joined([rows]),
             first_received=array.add(delivery.signals[rows]),
         )
@@ -86,6 +90,28 @@ def lay_out(
         input_ports=joined([input_ports]),
         output_ports=joined([output_ports]),
         output_signals=array[reported],
+        calls=tuple(_call(call, groups, steps, array, first) for call, first in zip(calls, first_results, strict=True)),
+    )
+
+
+def _call(
+    call: ModelCall,
+    groups: list[Group],
+    steps: list[tuple[int, Run | Exchange]],
+    array: _SignalArray,
+    first_result: int,
+) -> Call:
+    """A call comes after the exchanges of its level, and before the runs."""
+    group = [group.block for group in groups].index(call.piece.block)
+    return Call(
+        before_step=sum(level < call.level + isinstance(step, Exchange) for level, step in steps),
+        group=group,
+        instances=joined([np.searchsorted(groups[group].instances, call.instances)]),
+        input_bits=call.piece.input_bits,
+        send=array[call.inputs.ravel()],
+        output_bits=call.piece.output_bits,
+        first_received=first_result,
+        ticks=call.piece.ticks,
     )
 
 
@@ -105,6 +131,7 @@ def _groups(
             slots, memories = np.arange(function.slot_count), np.arange(len(function.memories))
         if len(instances) and (by_block[block] or len(slots) or len(memories)):
             groups.append(Group(block, instances, joined([slots]), joined([memories])))
+    groups.sort(key=lambda group: len(cycle.functions[group.block].ports) > 0)  # models last
     return groups, [by_block[group.block] for group in groups]
 
 

@@ -44,7 +44,7 @@ def cut_pieces(cycle: Cycle, tasks: Tasks, placement: Placement, levels: Nodes, 
         cutter = _Cutter(block, function, tasks.logic_graphs[block], signal_count)
         if block == 0:
             pieces += _top_pieces(cutter, placement, levels[: len(function.live)], last)
-        else:
+        elif not len(function.ports):
             slices = [(np.frombuffer(level, np.int32), joined(outputs)) for level, outputs in merged[block].items()]
             pieces += _block_pieces(cutter, slices, placement.instances[block], last)
         signal_count = cutter.signal_count
@@ -94,7 +94,7 @@ class _Cutter:
         return Piece(self.block, kernel, inputs, self._signals(outputs), level, part)
 
     def _signals(self, literals: Literals) -> Nodes:
-        return self._first_signal[literals, None] + np.arange(self.function.count, dtype=np.int32)
+        return np.add.outer(self._first_signal[literals], np.arange(self.function.count, dtype=np.int32))
 
 
 def _block_pieces(cutter: _Cutter, slices: list[tuple[Nodes, Nodes]], part: Nodes, last: int) -> Iterator[Piece]:

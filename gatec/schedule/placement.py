@@ -49,12 +49,16 @@ class _Units:
         self.weight[logic if len(logic) else self.instances[0]] = chip.top.gate_count / max(len(logic), 1)
         for block, instances in zip(chip.blocks[1:], self.instances[1:], strict=True):
             self.weight[instances] = block.module.gate_count
+        self.gates = self.weight.copy()
+        for block, instances in zip(chip.blocks, self.instances, strict=True):
+            if block.module.model:
+                self.weight[instances] = block.module.model.weight
 
 
 def place(chip: Chip, cycle: Cycle, tasks: Tasks, parts: int) -> Placement:
     units = _Units(chip, cycle)
     part = _cut(cycle, tasks, units, parts) if parts > 1 else np.zeros(units.count, np.int32)
-    gates = _whole_numbers(np.bincount(part, units.weight))
+    gates = _whole_numbers(np.bincount(part, units.gates))
     if len(gates) < parts:
         log.warning("the chip cannot be split into %d parts, and has %d", parts, len(gates))
     instances = [part[each] for each in units.instances]

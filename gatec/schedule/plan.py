@@ -14,6 +14,7 @@ from gatec.cycle.function import Cycle, Function
 from gatec.digraph import Nodes, joined, mask_of
 from gatec.logic.kernel import Kernel
 from gatec.netlist.paths import read_by_logic
+from gatec.schedule.calls import model_pieces
 from gatec.schedule.exchanges import plan_traffic
 from gatec.schedule.levels import assign_levels
 from gatec.schedule.parts import lay_out
@@ -31,10 +32,11 @@ def schedule(chip: Chip, cycle: Cycle, tasks: Tasks, parts: int) -> tuple[list[K
     levels, last = assign_levels(cycle, tasks, placement)
     pieces, signal_count = cut_pieces(cycle, tasks, placement, levels, last)
     kernels, kernel_of = _distinct_kernels(chip, pieces)
+    modelled = list(model_pieces(chip, cycle, tasks, placement.instances, levels, last))
 
     output_ports = [port for port in chip.top.ports if port.direction == "output"]
     outputs = _split(cycle.results, [len(port.nets) for port in output_ports])
-    traffic = plan_traffic(pieces, signal_count, outputs, len(placement.gates), last)
+    traffic = plan_traffic([*pieces, *modelled], signal_count, outputs, len(placement.gates), last)
     input_widths = joined([[len(port.nets) for port in chip.inputs]])
     return kernels, plan.Plan(
         top=chip.top.name,
@@ -44,7 +46,7 @@ def schedule(chip: Chip, cycle: Cycle, tasks: Tasks, parts: int) -> tuple[list[K
         blocks=tuple(map(_block, chip.blocks, cycle.functions)),
         kernels=tuple(plan.KernelShape(k.name, k.input_count, len(k.outputs), _commits(k)) for k in kernels),
         parts=tuple(
-            lay_out(part, cycle, placement, kernel_of, traffic, input_widths, outputs, signal_count)
+            lay_out(part, cycle, placement, kernel_of, modelled, traffic, input_widths, outputs, signal_count)
             for part in range(len(placement.gates))
         ),
         crossing_signals=traffic.crossing_signals,
@@ -96,16 +98,6 @@ def _block(block: Block, function: Function) -> plan.Block:
         paths=tuple(".".join(path) for path in block.paths),
         gates=block.module.gate_count,
         initial=np.pad(initial, (0, function.slot_count - len(initial))),
-        memories=tuple(
-            plan.Memory(
-                name=".".join(memory.path),
-                width=memory.width,
-                depth=memory.depth,
-                first_address=memory.first_address,
-                written=bool(memory.writes),
-                initial_rows=memory.initial_rows,
-                initial_words=memory.initial_words,
-            )
-            for memory in block.module.memories
-        ),
+        memories=tuple(memory.in_plan() for memory in block.module.memories),
+        model=block.module.model.layout if block.module.model else None,
     )

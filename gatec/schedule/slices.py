@@ -74,7 +74,7 @@ def find_tasks(chip: Chip, cycle: Cycle) -> Tasks:
 def _wired_inputs(function: Function, first_wired: int) -> Mask:
     """The nodes that are inputs which some instance drives."""
     wired = function.logic.kind == INPUT
-    wired[wired] = (function.input_signals >= first_wired).any(axis=1)[function.logic.a[wired]]
+    wired[wired] = (function.input_signals[function.logic.a[wired]] >= first_wired).any(axis=1)
     return wired
 
 

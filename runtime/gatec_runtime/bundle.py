@@ -72,28 +72,31 @@ class Bundle:
         return data
 
     def library(self, name: str) -> ctypes.CDLL:
-        """Load a shared library of the bundle, such as `lib/link.so`.
-
-        It is loaded from a private copy: the loader goes by path, and would hand back the code of an earlier bundle
-        that was compiled into the same folder.
-        """
-        data = self.read(name)
-        key = digest(data)
-        if key not in _libraries:
-            copy = os.memfd_create(Path(name).name)  # stays open, so that its path is never used twice
-            with open(copy, "wb", closefd=False) as file:
-                file.write(data)
-            try:
-                _libraries[key] = ctypes.CDLL(f"/proc/self/fd/{copy}")
-            except OSError as error:
-                os.close(copy)
-                raise InputError(
-                    f"{self.folder / name} does not load on this machine ({error}); compile the bundle here"
-                ) from error
-        return _libraries[key]
+        """Load a shared library of the bundle, such as `lib/link.so`."""
+        try:
+            return load_library(Path(name).name, self.read(name))
+        except OSError as error:
+            raise InputError(
+                f"{self.folder / name} does not load on this machine ({error}); compile the bundle here"
+            ) from error
 
     def _damaged(self, name: str, fault: str) -> InputError:
         return InputError(f"the bundle {self.folder} is damaged: {name} {fault}; copy or compile it again")
 
 
 _libraries: dict[str, ctypes.CDLL] = {}
+
+
+def load_library(name: str, code: bytes) -> ctypes.CDLL:
+    """Load from a private copy: the loader goes by path, and would hand back earlier code from the same place."""
+    key = digest(code)
+    if key not in _libraries:
+        copy = os.memfd_create(name)  # stays open, so that its path is never used twice
+        with open(copy, "wb", closefd=False) as file:
+            file.write(code)
+        try:
+            _libraries[key] = ctypes.CDLL(f"/proc/self/fd/{copy}")
+        except OSError:
+            os.close(copy)
+            raise
+    return _libraries[key]

@@ -62,7 +62,8 @@ def local_seats(bundle: Bundle, options: Options, datasets: int) -> list[Seat]:
 
 
 def local_crew(bundle: Bundle, options: Options, seats: list[Seat]) -> Crew:
-    if len(seats) == 1 and options.hang_timeout is None:  # a process cannot time itself out
+    # A process cannot time itself out, nor report that a model has crashed it.
+    if len(seats) == 1 and options.hang_timeout is None and not bundle.plan.has_models:
         return SoloCrew(bundle)
     from gatec_runtime.processes import ProcessCrew
 

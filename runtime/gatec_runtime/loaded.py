@@ -104,6 +104,11 @@ class LoadedChip:
         self.cycle = cycles.stop if commit else cycles.start
         return found
 
+    def evaluate_models(self, cycle: int, inputs: Mapping[int, Source]) -> None:
+        """Make the slots of models show their outputs in this cycle, which no netlist can work out."""
+        if self.plan.has_models:
+            self.run(range(cycle, cycle + 1), inputs, {}, {}, commit=False)
+
     def read_state(self, block: int, instances: Indices) -> Words:
         slots = len(self.plan.blocks[block].initial)
         states = {

@@ -110,6 +110,7 @@ class Loop:
         datasets, now = self._chip.datasets, range(cycle, cycle + 1)
         watching = [observer for observer in self._recorder.observers if cycle in observer.cycles_wanted(datasets)]
         if watching:
+            self._chip.evaluate_models(cycle, self._task.inputs)
             inputs = {port: host_values(source, datasets, now)[:, 0] for port, source in self._task.inputs.items()}
             for observer in watching:
                 observer.observe(cycle, inputs, self._chip, self.verdicts.running(datasets))

@@ -44,6 +44,18 @@ class Memory:
 
 
 @dataclass(frozen=True, eq=False)
+class Model:
+    """C code that stands in for a block. Its *bits* count through its ports end to end, each padded to whole words."""
+
+    library: str
+    widths: tuple[int, ...]
+    """Of the ports, in the order in which the library lists them."""
+    output_bits: Indices
+    """The bit that each of the block's first slots shows. The other slots are the bits of the model's state."""
+    state_size: int
+
+
+@dataclass(frozen=True, eq=False)
 class Block:
     """A module compiled once for all its instances. Block 0 is the top, with all that was inlined into it."""
 
@@ -55,6 +67,7 @@ class Block:
     initial: NDArray[np.int8]
     """For each slot of state: 0, 1 or `NO_INITIAL`."""
     memories: tuple[Memory, ...]
+    model: Model | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +130,24 @@ class Exchange:
 
 
 @dataclass(frozen=True, eq=False)
+class Call:
+    """Evaluate a group's model for some of its instances, and in its last call of a cycle, tick it.
+
+    `send` has the signal of each input bit for each instance, and the output bits go from `first_received` alike.
+    """
+
+    before_step: int
+    group: int
+    instances: Indices
+    """Their places in the group."""
+    input_bits: Indices
+    send: Indices
+    output_bits: Indices
+    first_received: int
+    ticks: bool
+
+
+@dataclass(frozen=True, eq=False)
 class Part:
     """What one process runs."""
 
@@ -131,6 +162,8 @@ class Part:
     """The outputs of the plan that this part reports. Each is reported whole, by one part."""
     output_signals: Indices
     """The signal that holds each bit of those, end to end, when the steps are done."""
+    calls: tuple[Call, ...] = ()
+    """In their order among the steps. The groups of models come after all others."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,6 +185,10 @@ class Plan:
     kernels: tuple[KernelShape, ...]
     parts: tuple[Part, ...]
     crossing_signals: int
+
+    @property
+    def has_models(self) -> bool:
+        return any(part.calls for part in self.parts)
 
     @property
     def gates(self) -> int:

@@ -74,6 +74,7 @@ class Simulation:
         chip = self._open_chip()
         now = range(self.cycle, self.cycle + 1)
         inputs = {port: host_values(source, chip.datasets, now)[:, 0] for port, source in self._inputs.items()}
+        chip.evaluate_models(self.cycle, self._inputs)
         return peek(self._bundle, chip, inputs, path)
 
     def poke(self, path: str, value: ArrayLike) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gatec_runtime import host
 from gatec_runtime.bundle import Bundle
-from gatec_runtime.engine import Batch, Engine, Link, Mismatches, Values, Words
+from gatec_runtime.engine import Batch, Engine, Link, Mismatches, Setup, Values, Words
 from gatec_runtime.initial import Fill, initialise
 from gatec_runtime.link import exchanges
 from gatec_runtime.placement import Seat, SharedMemories
@@ -47,14 +47,12 @@ class Worker:
         if self._connect and exchanges(self._bundle.plan.parts[seat.part]):
             link = self._connect(seat, word_count(len(datasets)))
         self._setup = seat.setup(datasets, shared, link)
-        if seat.gpu:
-            from gatec_runtime.cuda import CudaEngine
+        if self._bundle.plan.parts[seat.part].calls:
+            from gatec_runtime.models.engine import ModelledEngine
 
-            self._engine = CudaEngine(self._bundle, self._setup)
+            self._engine = ModelledEngine(self._bundle, self._setup, _engine_for(seat))
         else:
-            from gatec_runtime.cpu import CpuEngine
-
-            self._engine = CpuEngine(self._bundle, self._setup)
+            self._engine = _engine_for(seat)(self._bundle, self._setup)
         self._datasets = len(datasets)
         initialise(self._engine, self._bundle.plan, self._setup, fill)
 
@@ -103,6 +101,16 @@ class Worker:
 
     def peak_memory(self) -> int:
         return host.peak_memory()
+
+
+def _engine_for(seat: Seat) -> Callable[[Bundle, Setup], Engine]:
+    if seat.gpu:
+        from gatec_runtime.cuda import CudaEngine
+
+        return CudaEngine
+    from gatec_runtime.cpu import CpuEngine
+
+    return CpuEngine
 
 
 def runs(numbers: NDArray[Any]) -> Iterator[tuple[slice, range]]:
