@@ -146,6 +146,7 @@ def _copy_names(names: Names, paths: Sequence[tuple[str, ...]], nets: Nets) -> N
         right=np.tile(names.right, copies),
         start=np.cumsum(np.concatenate([[0], np.tile(np.diff(names.start), copies)])),
         nets=nets[:, names.nets].ravel(),
+        cell_pins=(np.arange(copies, dtype=np.int32)[:, None] * len(names.name) + names.cell_pins).ravel(),
     )
 
 
@@ -156,6 +157,7 @@ def _join(tables: Sequence[Table]) -> Table:
 
 def _join_names(parts: Sequence[Names]) -> Names:
     first_scopes = np.cumsum([0, *(len(part.scopes) for part in parts[:-1])]).tolist()
+    first_names = np.cumsum([0, *(len(part.name) for part in parts[:-1])]).tolist()
     return Names(
         scopes=tuple(scope for part in parts for scope in part.scopes),
         name=tuple(name for part in parts for name in part.name),
@@ -165,4 +167,5 @@ def _join_names(parts: Sequence[Names]) -> Names:
         right=np.concatenate([part.right for part in parts]),
         start=np.cumsum(np.concatenate([[0], *(np.diff(part.start) for part in parts)])),
         nets=np.concatenate([part.nets for part in parts]),
+        cell_pins=np.concatenate([part.cell_pins + first for part, first in zip(parts, first_names, strict=True)]),
     )

@@ -114,6 +114,8 @@ def _add_results(group: Any) -> None:
     add("--trace-nets", metavar="PATTERN", action="append", help="trace only these nets")
     add("--trace-cycles", metavar="A:B", help="trace only cycles A to B - 1")
     add("--saif", metavar="FILE", help="write switching activity, and sum up toggle coverage")
+    add("--saif-nets", metavar="PATTERN", action="append", help="count only these nets")
+    add("--period", metavar="NS", type=float, help="the clock period in the waveform and the SAIF file (default: 10)")
 
 
 def _add_devices(group: Any) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from gatec_runtime.errors import nearest
 
@@ -16,12 +16,17 @@ def natural_key(name: str) -> list[str | int]:
     return [int(piece) if index % 2 else piece for index, piece in enumerate(_DIGITS.split(name))]
 
 
-def matching(pattern: str, names: Sequence[str]) -> list[int]:
-    """The places of the names that match, in natural order. `*` matches any text, and all else is plain."""
+def matcher(pattern: str) -> Callable[[str], object]:
+    """A test of whether a name matches. `*` matches any text, and all else is plain."""
     first, *rest = map(re.escape, pattern.split("*"))
     if rest:  # atomic groups keep a pattern with many stars from backtracking for ever
         first += "".join(f"(?>.*?{piece})" for piece in rest[:-1]) + f".*{rest[-1]}"
-    matches = re.compile(first, re.DOTALL).fullmatch
+    return re.compile(first, re.DOTALL).fullmatch
+
+
+def matching(pattern: str, names: Sequence[str]) -> list[int]:
+    """The places of the names that match, in natural order."""
+    matches = matcher(pattern)
     found = [index for index, name in enumerate(names) if matches(name)]
     return sorted(found, key=lambda index: natural_key(names[index]))
 

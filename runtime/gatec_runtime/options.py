@@ -41,6 +41,7 @@ _NEEDS = {
     "pass_": "until",
     "trace_nets": "trace",
     "trace_cycles": "trace",
+    "saif_nets": "saif",
     "checkpoint_every": "checkpoint",
     "resume": "checkpoint",
 }
@@ -75,6 +76,8 @@ class Options:
     trace_nets: Sequence[str] | str = ()
     trace_cycles: Span | None = None
     saif: FileName | None = None
+    saif_nets: Sequence[str] | str = ()
+    period: float = 10.0
 
     device: str = "auto"
     target: str | None = None
@@ -106,6 +109,8 @@ class Options:
             raise InputError(f"--device is auto, cpu or cuda, not '{self.device}'{nearest(str(self.device), DEVICES)}")
         if self.hang_timeout is not None and not self.hang_timeout > 0:
             raise InputError(f"--hang-timeout must be more than 0 seconds, not {self.hang_timeout}")
+        if not isinstance(self.period, numbers.Real) or not 0.01 <= self.period <= 1e9:
+            raise InputError(f"--period takes nanoseconds, from 0.01 to 1e9, not {self.period!r}")
         if self.resume and (self.trace or self.saif):
             raise InputError("--trace and --saif cannot go on from a checkpoint; leave out --resume")
 

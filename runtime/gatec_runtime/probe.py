@@ -66,6 +66,8 @@ class Probe:
     right: Indices
     start: NDArray[np.int64]
     nets: Indices
+    cell_pins: Indices
+    """The names that are output pins of library cells."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -169,13 +169,12 @@ class Recorder:
                     f"--trace-cycles starts at {wanted.start}, after the last cycle, {self._task.cycles - 1}"
                 )
             cycles = range(wanted.start, min(wanted.stop, self._task.cycles))
-            yield Trace(
-                bundle, self._draft(options.trace).file, self._task.datasets[0], several(options.trace_nets), cycles
-            )
+            file, patterns = self._draft(options.trace).file, several(options.trace_nets)
+            yield Trace(bundle, file, self._task.datasets[0], patterns, cycles, options.period)
         if options.saif:
             from gatec_runtime.observe import Activity
 
-            yield Activity(bundle, self._draft(options.saif).file)
+            yield Activity(bundle, self._draft(options.saif).file, several(options.saif_nets), options.period)
 
 
 def _vector_kind(path: FileName, task: Task) -> str:

@@ -1,0 +1,126 @@
+"""Find the logic behind some nets. The walk itself is in native/observe.c, which also describes the nodes."""
+
+from __future__ import annotations
+
+import ctypes
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gatec_runtime.bundle import Bundle
+from gatec_runtime.errors import InputError
+from gatec_runtime.plan import Indices
+from gatec_runtime.probe import Probe
+
+CONSTANT, GATE, INPUT, FOUND_STATE, LEFT_STATE, WORD, BIT = range(7)
+UNDRIVEN, BY_GATE, BY_PIN, BY_HELD = range(4)
+LAST_STAGE = (1 << 31) - 1
+MOST_NODES = 60_000_000
+
+_ADDRESS_BITS = 32
+_NODE = np.dtype([("a", "i4"), ("b", "i4"), ("c", "i4"), ("kind", "u2"), ("table", "u2"), ("stage", "i4")])
+_READ = np.dtype([("word", "i4"), ("address", "i4", _ADDRESS_BITS)])
+
+
+class _Found(ctypes.Structure):
+    _fields_ = (
+        ("nodes", ctypes.c_void_p),
+        ("reads", ctypes.c_void_p),
+        ("node_count", ctypes.c_int64),
+        ("read_count", ctypes.c_int64),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Cone:
+    nodes: NDArray[np.void]
+    reads: NDArray[np.void]
+    """The address of each `WORD` node, in their order."""
+    results: Indices
+    """Of shape (steps, nets): the node that holds each wanted net when each step has settled."""
+
+
+class Circuit:
+    """A bundle's netlist, laid out for the walk."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.plan, self.probes = bundle.plan, bundle.probes
+        self.drivers = [_drivers(probe) for probe in self.probes.blocks]
+        """For each block and net, 4 times its driver's row plus the driver's kind."""
+        self.library = bundle.library("lib/observe.so")
+        self.library.gatec_find_cone.restype = ctypes.c_bool
+        self._tables = [
+            _tables(probe, drivers) for probe, drivers in zip(self.probes.blocks, self.drivers, strict=True)
+        ]
+        rows = zip(self.probes.blocks, self._tables, strict=True)
+        self._blocks = np.array(
+            [[*_sizes(probe), *(t.ctypes.data for t in tables)] for probe, tables in rows], np.uint64
+        )
+
+    def cone(self, nets: Indices, steps: int, option: str) -> Cone:
+        """`nets` has a block, an instance and a net in each row. `steps` is 1 for step 1 alone, or 3 for a cycle."""
+        nets = np.ascontiguousarray(nets, np.int32)
+        settled = np.array(self.probes.settled, np.int32)
+        results = np.empty((steps, len(nets)), np.int32)
+        found = _Found()
+        try:
+            if not self.library.gatec_find_cone(
+                ctypes.byref(found),
+                self._blocks.ctypes,
+                len(self._blocks),
+                settled.ctypes,
+                steps,
+                nets.ctypes,
+                ctypes.c_int64(len(nets)),
+                results.ctypes,
+                ctypes.c_int64(MOST_NODES),
+            ):
+                raise InputError(
+                    f"{option}: these nets depend on more logic within one cycle than fits in memory, or than the "
+                    f"limit of {MOST_NODES:,} gates; choose fewer nets, or nets nearer to registers"
+                )
+            return Cone(
+                _copy(found.nodes, found.node_count, _NODE), _copy(found.reads, found.read_count, _READ), results
+            )
+        finally:
+            self.library.gatec_free_cone(ctypes.byref(found))
+
+
+def _drivers(probe: Probe) -> Indices:
+    drivers = np.full(probe.net_count, UNDRIVEN, np.int32)
+    for kind, nets in ((BY_GATE, probe.gate_output), (BY_PIN, probe.pins), (BY_HELD, probe.held)):
+        drivers[nets] = 4 * np.arange(len(nets)) + kind
+    return drivers
+
+
+def _sizes(probe: Probe) -> list[int]:
+    """The numbers at the start of a `struct block`."""
+    nets = [len(probe.scope_paths), probe.net_count, len(probe.held), probe.storage_count, probe.first_export]
+    return [*nets, len(probe.logic.kind), len(probe.logic.reads)]
+
+
+def _tables(probe: Probe, drivers: Indices) -> list[NDArray[Any]]:
+    """The arrays that the rest of a `struct block` points to."""
+    logic = probe.logic
+    addresses = np.zeros((len(logic.reads), _ADDRESS_BITS), np.int32)
+    for row, read in zip(addresses, logic.reads, strict=True):
+        row[: len(read.address)] = read.address
+    tables: list[NDArray[Any]] = [
+        drivers,
+        probe.table,
+        probe.gate_inputs,
+        probe.sources,
+        probe.exports,
+        probe.held_values,
+    ]
+    tables += [logic.kind, logic.a, logic.b, probe.input_pin, probe.input_time, addresses]
+    return [np.ascontiguousarray(table, np.uint8 if table.itemsize == 1 else np.int32) for table in tables]
+
+
+def _copy(address: int | None, count: int, kind: np.dtype[np.void]) -> NDArray[np.void]:
+    array = np.empty(count, kind)
+    if address:
+        ctypes.memmove(array.ctypes.data, address, array.nbytes)
+    return array
