@@ -1,0 +1,108 @@
+"""Find the modules and primitives that the sources define, and which module is the top."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from contextlib import suppress
+from dataclasses import dataclass
+
+from gatec.verilog.diagnostics import Problem, Unsupported
+from gatec.verilog.operands import IDENTIFIER, plain
+from gatec.verilog.preprocess import Preprocessed
+from gatec.verilog.scanner import read_module
+from gatec.verilog.syntax import Block, Case, If, Instantiation, Loop, ModuleSyntax, walk
+from gatec_runtime.errors import InputError, nearest
+
+_SPACE = re.compile(r"[\s;]*+", re.ASCII)
+_START = re.compile(rf"(module|macromodule|primitive)(?![\w$])\s*+({IDENTIFIER})", re.ASCII)
+_END = re.compile(r'\\\S*+|"(?:[^"\\\n]++|\\.)*+"|(?<![\w$])end(module|primitive)(?![\w$])', re.ASCII)
+
+
+@dataclass
+class Definition:
+    name: str
+    start: int
+    end: int
+    is_primitive: bool
+    is_cell: bool
+    """From a `-v` library, or inside `` `celldefine ``. A cell is parsed only if it is used."""
+    net_type: str
+    syntax: ModuleSyntax | None = None
+
+
+class Catalogue:
+    def __init__(self, sources: Preprocessed, design_files: int, fast: bool) -> None:
+        """The files after the first `design_files` are libraries."""
+        self.sources, self.text, self.fast = sources, sources.text.text, fast
+        self.definitions: dict[str, Definition] = {}
+        for number, (start, stop) in enumerate(zip((0, *sources.ends), sources.ends, strict=False)):
+            while (space := _SPACE.match(self.text, start, stop)) and space.end() < stop:
+                start = self._define(space.end(), stop, in_library=number >= design_files)
+
+    def syntax(self, definition: Definition) -> ModuleSyntax:
+        if definition.syntax is None:
+            definition.syntax, definition.end = read_module(self.text, definition.start, definition.end, self.fast)
+            definition.syntax.net_type = definition.net_type
+        return definition.syntax
+
+    def top(self, name: str | None, cells: frozenset[str]) -> Definition:
+        """`cells` are defined elsewhere too, so their modules here are only stand-ins."""
+        modules = {key: item for key, item in self.definitions.items() if not item.is_primitive}
+        if name is not None:
+            found = modules.get(name) or modules.get(name.removeprefix("\\").strip())
+            if not found:
+                hint = nearest(name, modules) or f"; the modules are: {_listed(list(modules))}"
+                raise InputError(f"there is no module '{name}' to be the top{hint}")
+            return found
+        own = [item for item in modules.values() if not item.is_cell and item.name not in cells]
+        if not own:
+            raise InputError(f"{', '.join(self.sources.text.files)}: there is no module here; give a netlist, or --top")
+        used = {kind for item in own for kind in self._types_in(item) if kind != item.name}
+        candidates = [item for item in own if item.name not in used] or own[:1]
+        candidates = [item for item in candidates if not item.syntax or item.syntax.ports] or candidates
+        if len(candidates) > 1:
+            names = _listed([item.name for item in candidates])
+            raise InputError(f"more than one module could be the top: {names}; choose one with --top")
+        return candidates[0]
+
+    def _types_in(self, definition: Definition) -> set[str]:
+        syntax = definition.syntax
+        if syntax is None:
+            return set(map(plain, re.findall(IDENTIFIER, self.text[definition.start : definition.end], re.ASCII)))
+        nested = walk([item for item in syntax.items if isinstance(item, Block | If | Case | Loop)])
+        written = {item.type for item in (*syntax.items, *nested) if isinstance(item, Instantiation)}
+        return written | {batch.type for batch in syntax.bulk.instances.values()}
+
+    def _define(self, start: int, stop: int, in_library: bool) -> int:
+        found = _START.match(self.text, start, stop)
+        if not found:
+            raise Problem(start, "syntax error: expected 'module' or 'primitive' and a name; gatec reads Verilog-2005")
+        settings = self.sources.settings[bisect_right(self.sources.settings, start, key=lambda item: item.position) - 1]
+        name, is_primitive = plain(found[2]), found[1] == "primitive"
+        definition = Definition(name, start, stop, is_primitive, in_library or settings.in_cell, settings.net_type)
+        if not is_primitive and not definition.is_cell:
+            with suppress(Unsupported):  # raised again if the module is used
+                self.syntax(definition)
+        if definition.syntax is None:
+            definition.end = self._end(definition, stop)
+        earlier = self.definitions.setdefault(name, definition)
+        if earlier is not definition and not in_library and not self._same(earlier, definition):
+            raise Problem(start, f"'{name}' is defined twice; remove one", (earlier.start, "first defined here"))
+        return definition.end
+
+    def _same(self, first: Definition, second: Definition) -> bool:
+        """Cell libraries include one model from many files."""
+        texts = {self.text[item.start : item.end] for item in (first, second)}
+        return (first.is_cell or first.is_primitive) and len(texts) == 1
+
+    def _end(self, definition: Definition, stop: int) -> int:
+        word = "primitive" if definition.is_primitive else "module"
+        end = next((found for found in _END.finditer(self.text, definition.start, stop) if found[1]), None)
+        if not end or end[1] != word:
+            raise Problem(definition.start, f"syntax error: the {word} '{definition.name}' has no 'end{word}'")
+        return end.end()
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:12]) + (f" and {len(names) - 12} more" if len(names) > 12 else "") or "none"

@@ -1,0 +1,215 @@
+"""Turn always blocks into gates, latches, flip-flops and write ports, and initial blocks into initial values."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from gatec.netlist.module import ONE, ZERO
+from gatec.verilog import words
+from gatec.verilog.diagnostics import Problem, Unsupported
+from gatec.verilog.draft import X, Z
+from gatec.verilog.scope import Scope, Signal
+from gatec.verilog.statements import Interpreter
+from gatec.verilog.syntax import Block, Expression, Name, Node, Process, Timed, walk
+from gatec.verilog.variables import Variables
+
+
+@dataclass(slots=True)
+class _Drive:
+    """What one always block does to one bit. With no clock it is logic, or a latch unless it is always `assigned`."""
+
+    position: int
+    signal: Signal
+    assigned: int
+    data: int
+    clock: int | None = None
+    set: int = ZERO
+    clear: int = ZERO
+
+
+@dataclass(frozen=True)
+class _Edge:
+    expression: Expression
+    net: int
+    level: int
+    """That the edge leads to."""
+
+
+def timed_body(process: Process) -> Timed:
+    body = process.body
+    while isinstance(body, Block) and len(body.body) == 1:
+        body = body.body[0]
+    if not isinstance(body, Timed):
+        message = "an always block must start with '@(...)'; for a clock, use an input port and --clock"
+        raise Unsupported(process.position, message)
+    return body
+
+
+class Processes:
+    """Takes the blocks of one module. Nothing is driven before `finish`, since several blocks may assign one variable."""
+
+    def __init__(self, interpreter: Interpreter) -> None:
+        self.interpreter, self.draft = interpreter, interpreter.draft
+        self.drives: dict[int, list[_Drive]] = {}
+
+    def start(self, statements: list[tuple[Scope, Node]]) -> None:
+        variables = Variables(self.draft, at_start=True)
+        counted = self.draft.gate_count
+        for self.interpreter.scope, statement in statements:
+            self._run(statement, variables)
+        for net, (assigned, data) in variables.updates().items():
+            if assigned != ONE or data > Z:
+                signal = variables.owners[net]
+                raise Problem(signal.position, f"the initial value of '{signal.name}' must be a constant")
+            if data <= ONE:
+                self.draft.initial[net] = data
+        self.draft.gate_count = counted
+
+    def always(self, process: Process) -> None:
+        timed, draft = timed_body(process), self.draft
+        counted, self.interpreter.widest_operand = draft.gate_count, 0
+        edges = [self._edge(edge, expression) for edge, expression in timed.events if edge]
+        if edges and len(edges) < len(timed.events):
+            raise Unsupported(timed.position, "a list of events cannot mix edges and levels; give each an edge")
+        if len(edges) == 2 and edges[0].net == edges[1].net and edges[0].level != edges[1].level:
+            drives = [*self._clocked(timed, edges[:1]), *self._clocked(timed, edges[1:])]
+        else:
+            drives = self._clocked(timed, edges) if edges else self._unclocked(timed)
+        for net, drive in drives:
+            self.drives.setdefault(net, []).append(drive)
+        if len(drives) == 1 and self.interpreter.widest_operand <= 1:
+            drive = drives[0][1]
+            is_logic = drive.clock is None and drive.assigned == ONE
+            draft.gate_count = counted + (is_logic and self.interpreter.widest_operand)
+
+    def finish(self) -> None:
+        for net, drives in self.drives.items():
+            first = drives[0]
+            is_scratch = len(drives) > 1 or ("integer" in first.signal.kinds and first.clock is not None)
+            if is_scratch and not first.signal.is_read and not first.signal.direction:
+                continue
+            self.draft.position = first.position
+            self.draft.drive([net], [self._one_writer(net, first) if len(drives) == 1 else self._writers(net, drives)])
+
+    def _run(self, statement: Node, variables: Variables) -> Variables:
+        interpreter = self.interpreter
+        interpreter.variables, interpreter.in_process, interpreter.steps = variables, True, 0
+        interpreter.run(statement)
+        interpreter.variables, interpreter.in_process = Variables(self.draft), False
+        return variables
+
+    def _edge(self, edge: str, expression: Expression) -> _Edge:
+        bits = self.interpreter.value(expression).bits
+        return _Edge(expression, bits[0] if bits else ZERO, int(edge == "posedge"))
+
+    def _active(self, edge: _Edge) -> int:
+        return self.draft.control_mux(edge.net, edge.level, 1 - edge.level)
+
+    def _unclocked(self, timed: Timed) -> list[tuple[int, _Drive]]:
+        variables = self._run(timed.body, Variables(self.draft))
+        updates, warnings = variables.updates(), self.interpreter.warnings
+        if variables.memory_writes():
+            raise Unsupported(timed.position, "a memory can be written through a task only on a clock edge")
+        if timed.events:
+            listed = [self.interpreter.symbol(name) for name in walk(timed.events) if isinstance(name, Name)]
+            if updates and all(data == X for _, data in updates.values()):
+                warnings.add("dropped blocks", timed.position, "this block assigns only x, and is dropped")
+                return []
+            known = {*(symbol for symbol in listed if isinstance(symbol, Signal)), *variables.owners.values()}
+            missing = [signal.name for signal in variables.signals_read if signal not in known and signal.first > 0]
+            if missing and updates:
+                message = f"'{missing[0]}' is missing from this list of events, which is read as @*, as synthesis does"
+                warnings.add("lists of events", timed.position, message)
+        return [(net, _Drive(timed.position, variables.owners[net], *update)) for net, update in updates.items()]
+
+    def _clocked(self, timed: Timed, edges: list[_Edge]) -> list[tuple[int, _Drive]]:
+        """Run the block once for the clock's edge, and once with each asynchronous control as the first that is active."""
+        draft = self.draft
+        clock, controls = _split_edges(timed, edges)
+        idle = {edge.net: 1 - edge.level for edge in controls}
+        variables = self._run(timed.body, Variables(draft, {clock.net: clock.level} | idle))
+        drives = {
+            net: _Drive(timed.position, variables.owners[net], *update, self._active(clock))
+            for net, update in variables.updates().items()
+        }
+        on_edge = {net: (drive.assigned, drive.data) for net, drive in drives.items()}
+        none_before = ONE
+        for index, control in enumerate(controls):
+            assumed = {edge.net: 1 - edge.level for edge in controls[:index]} | {control.net: control.level}
+            forced = self._run(timed.body, Variables(draft, assumed))
+            updates, active = forced.updates(), draft.control_mux(none_before, self._active(control), ZERO)
+            if forced.memory_writes():
+                raise Unsupported(timed.position, "a memory cannot be written while an asynchronous reset is active")
+            for net, update in updates.items():
+                signal = forced.owners[net]
+                if update[1] > Z and on_edge.get(net) == update and "integer" not in signal.kinds:
+                    message = (
+                        f"'{signal.name}' is assigned on every edge of this block; move it under the reset's 'else'"
+                    )
+                    raise Unsupported(timed.position, message)
+                drive = drives.setdefault(net, _Drive(timed.position, signal, ZERO, ZERO, self._active(clock)))
+                self._force(drive, draft.control_mux(active, update[0], ZERO), update[1])
+            for net, drive in drives.items():
+                if updates.get(net, (ZERO,))[0] != ONE:
+                    drive.assigned = draft.control_mux(active, ZERO, drive.assigned)
+            none_before = draft.control_mux(self._active(control), ZERO, none_before)
+        for memory, write in variables.memory_writes(none_before):
+            memory.write(draft, replace(write, clock=self._active(clock)))
+        return list(drives.items())
+
+    def _force(self, drive: _Drive, active: int, data: int) -> None:
+        mux = self.draft.control_mux
+        drive.set = mux(mux(data, active, ZERO), ONE, drive.set)
+        drive.clear = mux(mux(data, ZERO, active), ONE, drive.clear)
+
+    def _one_writer(self, net: int, drive: _Drive) -> int:
+        if drive.clock is None:
+            return drive.data if drive.assigned == ONE else self.draft.store(True, drive.assigned, drive.data)
+        data = self.draft.control_mux(drive.assigned, drive.data, net)
+        return self.draft.store(False, drive.clock, data, drive.set, drive.clear)
+
+    def _writers(self, net: int, drives: list[_Drive]) -> int:
+        """A bit that is assigned on both edges of a clock is the XOR of two flip-flops, one for each edge."""
+        draft, first = self.draft, drives[0]
+        by_clock: dict[int, _Drive] = {}
+        for drive in drives:
+            earlier = by_clock.get(drive.clock or ZERO)
+            related = drive.clock in (first.clock, draft.inverse.get(first.clock or ZERO))
+            if not drive.clock or not related or drive.set or drive.clear or (earlier and not drive.signal.dimensions):
+                other = drives[1] if drive is first else drive
+                message = f"'{first.signal.name}' has two drivers; assign it in only one always block"
+                raise Problem(other.position, message, (first.position, "the other driver"))
+            if earlier:
+                data = draft.control_mux(drive.assigned, drive.data, earlier.data)
+                drive = replace(drive, assigned=draft.control_mux(drive.assigned, ONE, earlier.assigned), data=data)
+            by_clock[drive.clock or ZERO] = drive
+        if len(by_clock) == 1:
+            return self._one_writer(net, *by_clock.values())
+        counted, halves = draft.gate_count, draft.new_bits(2)
+        for half, other, (clock, drive) in zip(halves, halves[::-1], by_clock.items(), strict=True):
+            data = draft.mux(drive.assigned, draft.xor(drive.data, other), half)
+            draft.drive([half], [draft.store(False, clock, data)])
+        draft.initial[halves[1]] = ZERO
+        if net in draft.initial:
+            draft.initial[halves[0]] = draft.initial[net]
+        value = words.reduce(draft.xor, halves, ZERO)
+        draft.gate_count = counted + 1
+        return value
+
+
+def _split_edges(timed: Timed, edges: list[_Edge]) -> tuple[_Edge, list[_Edge]]:
+    """The clock is the edge that the block does not test. The others follow in the order in which it tests them."""
+    if len(edges) == 1:
+        return edges[0], []
+    names = [node for node in walk(timed.body) if isinstance(node, Name)]
+
+    def first_use(edge: _Edge) -> int:
+        return names.index(edge.expression) if edge.expression in names else len(names)
+
+    *controls, clock = sorted(edges, key=first_use)
+    if first_use(controls[-1]) == len(names):
+        raise Unsupported(
+            timed.position,
+            "this block has more than one clock; test each asynchronous set or reset in an 'if', by the same name",
+        )
+    return clock, controls
