@@ -85,7 +85,7 @@ def _mac8() -> Design:
 
 def _transformer() -> Design:
     folder = _ROOT / "designs" / "transformer"
-    chip, (netlist,) = folder / "chip.v", folder.glob("*.v.gz")
+    chip, netlist = folder / "chip.v", folder / "stage_small.v.gz"
     rtl = (chip, folder / "stage.v")
     return Design("transformer", "chip", "clk", (chip, netlist), rtl, resets={"rst": 1}, only_flip_flops=False)
 

@@ -1,0 +1,127 @@
+"""Time gatec beside Verilator, ABC and Icarus Verilog, check that the outputs agree, and print the tables.
+
+The first run builds each design with Verilator, which takes long. The builds are kept in gatec's cache.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import platform
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.peers import designs, report, simulators
+from benchmarks.peers.designs import Design
+from benchmarks.peers.subject import Subject
+from benchmarks.peers.tools import call, every, newest
+from gatec.cpu.targets import TARGETS
+from gatec.toolchain import c_compiler, cores
+from gatec_runtime.cpu import supported_targets
+from gatec_runtime.errors import GatecError
+
+_ROOT = Path(__file__).resolve().parents[2]
+_PEERS = ("verilator_rtl", "verilator", "abc", "icarus")
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.peers", description=__doc__)
+    parser.add_argument("--designs", nargs="+", choices=designs.NAMES, default=designs.NAMES)
+    parser.add_argument("--peers", nargs="*", choices=_PEERS, default=_PEERS)
+    parser.add_argument("--target", choices=supported_targets(), default=supported_targets()[0])
+    parser.add_argument("--corpus", type=Path, default=_ROOT.parent / "shared" / "corpus", help="the folder of cases")
+    parser.add_argument("--seconds", type=float, default=1.0, help="the length of each timed run")
+    parser.add_argument("--output", type=Path, default=_ROOT / "build" / "bench", help="for peers.json and peers.svg")
+    return parser.parse_args()
+
+
+def _peak_rate(target: str, folder: Path) -> float:
+    options = [f"-DBYTES={8 * TARGETS[target].tile_words}", *TARGETS[target].engine_flags]
+    call(*c_compiler(), "-O2", *options, Path(__file__).with_name("peak.c"), "-o", folder / "peak")
+    return max(float(call(folder / "peak")) for _ in range(3))
+
+
+def _warm_cache(folder: Path, target: str) -> Path:
+    """A new cache with gatec's own libraries, which are built once for a machine, and nothing of any design."""
+    (folder / "toggle.v").write_text(
+        "module toggle(input c, a, output reg q); always @(posedge c) q <= q ^ a; endmodule"
+    )
+    Subject(Design("toggle", "toggle", "c", (folder / "toggle.v",)), folder, folder / "cache", target)
+    return folder / "cache"
+
+
+def _time_gatec(subject: Subject, seconds: float, peak: float) -> dict[str, float]:
+    name, gates = subject.design.name, subject.bundle.plan.gates
+    figures = {"gates": gates, "gatec_first_result": subject.seconds_to_first_result}
+    rates = subject.rates(seconds, threads=(1, 2) if name == "mac8" and cores() > 1 else (1,))
+    figures |= dict(zip(("gatec", "gatec_two_threads"), rates, strict=False))
+    (figures["gatec_one"],) = subject.rates(seconds / 4, datasets=1)
+    if name == "mac8":
+        figures["gatec_files"] = subject.rate_with_files(seconds)
+    if name == "transformer":
+        (figures["gatec_64"],) = subject.rates(seconds, datasets=64)
+    figures["tera_evaluations"] = figures["gatec"] * gates / 1e12
+    figures["percent_of_peak"] = 100 * figures["gatec"] * subject.operations() / peak
+    return figures
+
+
+def _time_peers(subject: Subject, peers: list[str], seconds: float) -> dict[str, float]:
+    design, sample, figures = subject.design, subject.sample(), {}
+    for peer, sources in (("verilator_rtl", design.rtl), ("verilator", design.netlist)):
+        if peer in peers and sources:
+            program, figures[f"{peer}_build"] = simulators.build_verilator(design, sample.memories, peer != "verilator")
+            figures[peer] = max(simulators.run_verilator(design, program, sample, seconds / 2) for _ in range(3))
+    if "abc" in peers and design.only_flip_flops:
+        figures["abc"] = simulators.run_abc(design, seconds)
+    if "icarus" in peers:
+        figures["icarus"] = simulators.run_icarus(design, sample, seconds)
+    return figures
+
+
+def _setting(arguments: argparse.Namespace) -> str:
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    tools = {"verilator": "Verilator", "abc": "ABC of Yosys", "icarus": "Icarus"}
+    programs = {"verilator": "verilator", "abc": "yosys", "icarus": "iverilog"}
+    used = [peer for peer in tools if any(chosen.startswith(peer) for chosen in arguments.peers)]
+    versions = [f"{tools[peer]} {newest(programs[peer]).version}" for peer in used]
+    machine = processor[1] if processor else platform.machine()
+    return ", ".join([machine, arguments.target, *versions, f"mac8 from Yosys {every('yosys')[0].version}"])
+
+
+def _measure(arguments: argparse.Namespace, scratch: Path) -> dict[str, dict[str, float]]:
+    peak, cache, figures = _peak_rate(arguments.target, scratch), _warm_cache(scratch, arguments.target), {}
+    for name in arguments.designs:
+        design = designs.find(name, arguments.corpus)
+        print(f"{name}: " + ("measuring" if design else f"left out, as {arguments.corpus} lacks it"), file=sys.stderr)
+        if design:
+            with tempfile.TemporaryDirectory(dir=scratch) as folder:
+                subject = Subject(design, Path(folder), cache, arguments.target)
+                figures[name] = _time_gatec(subject, arguments.seconds, peak)
+                figures[name] |= _time_peers(subject, arguments.peers, arguments.seconds)
+    return figures
+
+
+def main() -> int:
+    arguments = _arguments()
+    try:
+        setting = _setting(arguments)
+        with tempfile.TemporaryDirectory(prefix="gatec-bench-") as scratch:
+            figures = _measure(arguments, Path(scratch))
+    except GatecError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.exit_status
+    if not figures:
+        return 2
+    print(f"{setting}.\n\n{report.tables(figures)}")
+    arguments.output.mkdir(parents=True, exist_ok=True)
+    record = {"format": 1, "setting": setting, "figures": figures}
+    (arguments.output / "peers.json").write_text(json.dumps(record, indent=1) + "\n")
+    (arguments.output / "peers.svg").write_text(report.chart(figures, setting))
+    print(f"wrote peers.json and peers.svg in {arguments.output}", file=sys.stderr)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
