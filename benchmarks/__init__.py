@@ -1,0 +1,1 @@
+"""Measurements of gatec. docs/performance.md gives their methods and results."""
