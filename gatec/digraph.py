@@ -89,7 +89,8 @@ class Digraph:
         return level
 
     def _call(self, function: str, *arrays: NDArray[Any]) -> None:
-        pointers = [ctypes.c_void_p(array.ctypes.data) for array in (self._start, self.tails, *arrays)]
+        arrays = (self._start, self.tails, *arrays)
+        pointers = [ctypes.c_void_p(array.ctypes.data) for array in arrays]
         getattr(_library(), function)(ctypes.c_int64(self.count), *pointers)
 
 

@@ -26,7 +26,6 @@ def unroll_chip(chip: Chip) -> list[Unrolled]:
     controls = _control_pins(chip)
     unrolled: dict[int, Unrolled] = {}
     waves = list(_PLAIN_WAVES)
-    restless = []
     for _ in range(_SPARE_ROUNDS + min(len(chip.blocks), _SPARE_ROUNDS)):
         stale = False
         restless = []
