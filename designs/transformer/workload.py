@@ -42,6 +42,7 @@ class Workload:
     """None for tokens in every cycle that can take one, until `stop`."""
     stop: int | None = None
     """The number of cycles, if the run is not to end when the last token has left."""
+    seed: int = 0
 
     def leaves(self, token: int, layer: int) -> int:
         """The cycle in which a layer shows a token's result. Both count from 0."""
@@ -57,7 +58,7 @@ class Workload:
     @cached_property
     def weights(self) -> NDArray[np.int8]:
         """Of shape (layers, experts, vectors, width), with each expert's bias first."""
-        random = np.random.default_rng(0)
+        random = np.random.default_rng([self.seed, 0])
         shape = (self.layers, self.experts, self.stage.vectors, self.stage.width)
         weights = random.integers(-_LARGEST_WEIGHT, _LARGEST_WEIGHT, shape, np.int8, endpoint=True)
         weights[:, :, 0] //= _LARGEST_WEIGHT // _LARGEST_BIAS
@@ -71,7 +72,7 @@ class Workload:
     def windows(self, dataset: int) -> Iterator[Ports]:
         """The inputs and the expected outputs of one data set, some cycles at a time."""
         model = Model(self.stage, self.weights)
-        random = np.random.default_rng([1, dataset])
+        random = np.random.default_rng([self.seed, 1, dataset])
         end = self.enters(self.tokens) if self.tokens else self.cycles
         for first in range(0, self.cycles, _WINDOW):
             cycle = np.arange(first, min(first + _WINDOW, self.cycles))
@@ -88,6 +89,11 @@ class Workload:
                 "choices": as_port(outputs.choice.T),
                 "checksums": as_port(outputs.checksum.T),
             }
+
+    def vectors(self) -> Ports:
+        """Every port's values for all the data sets and cycles, in memory."""
+        runs = [list(self.windows(dataset)) for dataset in range(self.datasets)]
+        return {port: np.stack([np.concatenate([each[port] for each in run]) for run in runs]) for port in runs[0][0]}
 
     def write_vectors(self, stimulus: Path, expected: Path) -> None:
         """Fill two new folders with a `.npy` file for each port. Memory does not grow with the cycles."""

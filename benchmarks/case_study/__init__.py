@@ -1,0 +1,1 @@
+"""The runs of the published case study, on the transformer chip."""
