@@ -139,7 +139,8 @@ class Names:
     start: NDArray[np.int64] = field(default_factory=lambda: np.zeros(1, np.int64))
     nets: Nets = field(default_factory=no_nets)
     cell_pins: NDArray[np.int32] = field(default_factory=no_nets)
-    """The names that are output pins of library cells, which is where power analysis looks for activity."""
+    """The names that are output pins of library cells, where power analysis looks for activity. Each is the cell's
+    name, a space, and the pin's: a scope for every cell would cost too much."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -142,8 +142,9 @@ class BulkBuilder:
         wires = np.empty((count, unit.width), np.int32)
         for bit in range(unit.width if count else 0):
             wires[:, bit] = columns[bit][1][simple] if bit in columns else np.arange(count) + self.draft.new_nets(count)
-        paths = [] if unit.is_cell else [(str(batch.names[row]),) for row in np.flatnonzero(simple).tolist()]
-        for path, position in zip(paths, positions[simple].tolist() if paths else (), strict=True):
+        with_paths = [] if batch.is_primitive else np.flatnonzero(simple).tolist()
+        paths = [(batch.names[row] or f"unnamed at {positions[row]}",) for row in with_paths]
+        for path, position in () if unit.is_cell else zip(paths, positions[simple].tolist(), strict=True):
             self.instances.claim(path, position)
         if count:
             place(self.draft, unit, wires, positions[simple], paths)

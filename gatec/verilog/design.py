@@ -166,7 +166,7 @@ def _cell_unit(cell: Cell, position: int, defparams: Overrides) -> Unit:
         raise Problem(position, f"the cell '{name}' ({cell.origin}) cannot be modelled: {cell.refusal}")
     if defparams:
         raise Problem(position, f"the cell '{name}' has no parameters; remove the defparam that names this instance")
-    return from_cell(cell)
+    return replace(from_cell(cell), is_library_cell=True)
 
 
 def _as_cell(unit: Unit) -> Unit:
@@ -177,4 +177,5 @@ def _as_cell(unit: Unit) -> Unit:
     flat = inline(module, lambda _: False)
     if flat.memories or len(flat.gates.table) > _LARGEST_CELL:
         return unit
-    return replace(unit, module=replace(flat, names=Names(), gate_count=min(1, len(unit.drives))), is_cell=True)
+    flat = replace(flat, names=Names(), gate_count=min(1, len(unit.drives)))
+    return replace(unit, module=flat, is_cell=True, is_library_cell=True)

@@ -6,6 +6,7 @@ Gates, storage, read ports and instances always put their results on new nets. A
 from __future__ import annotations
 
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntFlag
 
@@ -58,6 +59,15 @@ class Through:
     sources: Nets
 
 
+@dataclass(frozen=True)
+class CellPins:
+    """The wires on one output pin of some library cells."""
+
+    paths: Sequence[tuple[str, ...]]
+    pin: str
+    wires: Nets
+
+
 class Draft:
     def __init__(self, position: int) -> None:
         self.position = position
@@ -72,6 +82,7 @@ class Draft:
         self.read_data = Rows(1)
         self.initial: dict[int, int] = {}
         self.instances: list[Instance] = []
+        self.cell_pins: list[CellPins] = []
         self.through: list[Through] = []
         self.forbidden: list[tuple[int, Problem]] = []
         """Wires that have no model behind them, each with the error to give if it is read."""

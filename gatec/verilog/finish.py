@@ -13,7 +13,7 @@ from gatec.netlist.inline import renumber
 from gatec.netlist.module import ONE, ZERO, Gates, Module, Names, Nets, Port, Storage, no_nets
 from gatec.verilog import words
 from gatec.verilog.diagnostics import Warnings
-from gatec.verilog.draft import Draft, NetKind, Z
+from gatec.verilog.draft import CellPins, Draft, NetKind, Z
 from gatec.verilog.resolve import INOUT, INPUT, OUTPUT, Resolution, resolve
 from gatec.verilog.scope import Scope, Signal
 from gatec.verilog.units import ALWAYS, Pin, Unit
@@ -52,7 +52,7 @@ def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
         storage=_storage(draft),
         memories=tuple(signal.memory.finish() for signal in signals if signal.memory),
         instances=tuple(draft.instances),
-        names=names,
+        names=_with_cell_pins(names, draft.cell_pins),
         files=warnings.text.files,
     )
     used = _used(module, resolution, directions)
@@ -168,6 +168,8 @@ def _names(scopes: Sequence[Scope]) -> Names:
         for name, signal in scope.symbols.items():
             if not isinstance(signal, Signal) or signal.memory:
                 continue
+            if "integer" in signal.kinds and not signal.is_read and not signal.direction:
+                continue  # a loop's counter, which has no value in the netlist
             if not signal.dimensions:
                 names.append(name)
                 rows.append((number, signal.is_vector, signal.left, signal.right, signal.first))
@@ -182,6 +184,28 @@ def _names(scopes: Sequence[Scope]) -> Names:
     start = np.concatenate([[0], np.cumsum(widths)])
     nets = (np.repeat(first - start[:-1], widths) + np.arange(start[-1])).astype(np.int32)
     return Names(tuple(paths), tuple(names), scope_numbers, is_vector.astype(np.bool_), left, right, start, nets)
+
+
+def _with_cell_pins(names: Names, groups: Sequence[CellPins]) -> Names:
+    scopes = {path: number for number, path in enumerate(names.scopes)}
+    all_scopes = list(names.scopes)
+    for path in {path[:-1]: None for group in groups for path in group.paths if path[:-1] not in scopes}:
+        scopes[path] = len(all_scopes)
+        all_scopes.append(path)
+    pins = tuple(f"{path[-1]} {group.pin}" for group in groups for path in group.paths)
+    scope = np.array([scopes[path[:-1]] for group in groups for path in group.paths], np.int32)
+    places, zeros = np.arange(len(pins), dtype=np.int32), np.zeros(len(pins), np.int32)
+    return Names(
+        scopes=tuple(all_scopes),
+        name=names.name + pins,
+        scope=np.concatenate([names.scope, scope]),
+        is_vector=np.concatenate([names.is_vector, zeros != 0]),
+        left=np.concatenate([names.left, zeros]),
+        right=np.concatenate([names.right, zeros]),
+        start=np.concatenate([names.start, names.start[-1] + 1 + places]),
+        nets=np.concatenate([names.nets, *(group.wires for group in groups)]),
+        cell_pins=len(names.name) + places,
+    )
 
 
 def _bit_name(names: Names, index: int) -> str:

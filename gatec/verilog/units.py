@@ -11,7 +11,7 @@ import numpy as np
 from gatec.cells.cell import Cell
 from gatec.netlist.inline import copy_gates, copy_nets, copy_storage
 from gatec.netlist.module import Instance, Module, Nets, Port
-from gatec.verilog.draft import MUX, Draft, Through, Z
+from gatec.verilog.draft import MUX, CellPins, Draft, Through, Z
 
 ALWAYS = -1
 
@@ -48,6 +48,8 @@ class Unit:
     is_cell: bool = False
     """A cell is copied into its parent, where a module stays an instance."""
     unmodelled: Mapping[str, str] = field(default_factory=dict)
+    is_library_cell: bool = False
+    """Not a primitive or a statement, so the names of its output pins are kept."""
 
     @cached_property
     def width(self) -> int:
@@ -95,7 +97,7 @@ def from_cell(cell: Cell) -> Unit:
 
 
 def place(draft: Draft, unit: Unit, wires: Nets, positions: Nets, paths: Sequence[tuple[str, ...]]) -> None:
-    """Add one instance of `unit` for each row of `wires`, which has the net on each pin bit. Cells need no paths."""
+    """Add one instance of `unit` for each row of `wires`, which has the net on each pin bit. Primitives need no paths."""
     inputs, at = wires[:, unit.reads], positions[:, None]
     outputs = _stamp(draft, unit.module, inputs, at) if unit.is_cell else _instantiate(draft, unit, inputs, paths)
     bits, data, enable = unit.drives.T
@@ -110,6 +112,9 @@ def place(draft: Draft, unit: Unit, wires: Nets, positions: Nets, paths: Sequenc
     draft.drivers.add_columns(wires[:, bits], sources, at)
     draft.joins.add_columns(wires[:, unit.joins[:, 0]], wires[:, unit.joins[:, 1]])
     draft.kinds.add_columns(wires[:, unit.kinds[:, 0]], unit.kinds[:, 1])
+    for pin in unit.pins if unit.is_library_cell else ():
+        if pin.direction == "output" and pin.width == 1:
+            draft.cell_pins.append(CellPins(paths, str(pin.name), wires[:, pin.start].copy()))
 
 
 def _stamp(draft: Draft, module: Module, inputs: Nets, at: Nets) -> Nets:

@@ -67,7 +67,7 @@ class Probe:
     start: NDArray[np.int64]
     nets: Indices
     cell_pins: Indices
-    """The names that are output pins of library cells."""
+    """The names that are output pins of library cells. Each is the cell's name, a space, and the pin's."""
 
 
 @dataclass(frozen=True, eq=False)

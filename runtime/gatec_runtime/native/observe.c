@@ -17,8 +17,9 @@ enum { A = 0xF0, B = 0xCC, C = 0xAA };
 enum { ADDRESS_BITS = 32, PAGE = 1024, PENDING = -1, LAST_STAGE = INT32_MAX };
 
 struct block {
-    int64_t instances, net_count, held_count, storage_count, first_export, logic_count, read_count;
+    int64_t instances, net_count, held_count, first_export, logic_count, read_count;
     const int32_t *driver; /* for each net, 4 times its row plus its kind of driver */
+    const uint8_t *stored; /* for each held net, whether the state has its value when the cycle ends */
     const uint8_t *table;
     const int32_t *gate_inputs, *sources, *exports, *held_values;
     const uint8_t *kind;
@@ -202,7 +203,7 @@ static int32_t held_value(struct walk *walk, struct item item, int32_t held) {
     int32_t literal = block->held_values[item.time * block->held_count + held];
     bool is_final = literal == block->held_values[(walk->times - 1) * block->held_count + held];
     bool takes_work = block->kind[literal >> 1] != LOGIC_CONSTANT && block->kind[literal >> 1] != LOGIC_STATE;
-    if (item.after && held < block->storage_count && is_final && takes_work)
+    if (item.after && block->stored[held] && is_final && takes_work)
         return add_node(walk, (struct node){item.block, item.instance, held, LEFT_STATE, 0, LAST_STAGE});
     return need_literal(walk, item, literal);
 }

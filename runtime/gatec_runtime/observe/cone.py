@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.errors import InputError
+from gatec_runtime.logic import STATE
 from gatec_runtime.plan import Indices
 from gatec_runtime.probe import Probe
 
@@ -97,7 +98,7 @@ def _drivers(probe: Probe) -> Indices:
 
 def _sizes(probe: Probe) -> list[int]:
     """The numbers at the start of a `struct block`."""
-    nets = [len(probe.scope_paths), probe.net_count, len(probe.held), probe.storage_count, probe.first_export]
+    nets = [len(probe.scope_paths), probe.net_count, len(probe.held), probe.first_export]
     return [*nets, len(probe.logic.kind), len(probe.logic.reads)]
 
 
@@ -107,15 +108,11 @@ def _tables(probe: Probe, drivers: Indices) -> list[NDArray[Any]]:
     addresses = np.zeros((len(logic.reads), _ADDRESS_BITS), np.int32)
     for row, read in zip(addresses, logic.reads, strict=True):
         row[: len(read.address)] = read.address
-    tables: list[NDArray[Any]] = [
-        drivers,
-        probe.table,
-        probe.gate_inputs,
-        probe.sources,
-        probe.exports,
-        probe.held_values,
-    ]
-    tables += [logic.kind, logic.a, logic.b, probe.input_pin, probe.input_time, addresses]
+    # The kernels need not store a slot that nothing reads, such as that of the latch in a clock gate.
+    slots_read = logic.a[logic.kind == STATE]
+    stored = np.isin(np.arange(len(probe.held)), slots_read[slots_read < probe.storage_count])
+    tables: list[NDArray[Any]] = [drivers, stored, probe.table, probe.gate_inputs, probe.sources, probe.exports]
+    tables += [probe.held_values, logic.kind, logic.a, logic.b, probe.input_pin, probe.input_time, addresses]
     return [np.ascontiguousarray(table, np.uint8 if table.itemsize == 1 else np.int32) for table in tables]
 
 

@@ -119,7 +119,8 @@ def _declarations(
     for name, scope, is_vector, left, right, is_cell_pin, width in zip(
         names.tolist(), *(column[names].tolist() for column in columns), strict=True
     ):
-        yield probe.scopes[scope], probe.name[name], (left, right) if is_vector else None, is_cell_pin, width
+        *cell, last = probe.name[name].rsplit(" ", 1) if is_cell_pin else [probe.name[name]]
+        yield (*probe.scopes[scope], *cell), last, (left, right) if is_vector else None, is_cell_pin, width
 
 
 class NetIndex:
@@ -166,9 +167,8 @@ class NetIndex:
         by_block = []
         for probe in self._probes.blocks:
             prefixes = [".".join((*scope, "")) for scope in probe.scopes]
-            by_block.append(
-                [prefixes[scope] + name for scope, name in zip(probe.scope.tolist(), probe.name, strict=True)]
-            )
+            scoped = zip(probe.scope.tolist(), probe.name, strict=True)
+            by_block.append([prefixes[scope] + name.replace(" ", ".") for scope, name in scoped])
         return by_block
 
     def _in_top(self, names: Sequence[str]) -> _Match:

@@ -1,0 +1,60 @@
+"""Faults planted in what gatec really makes do not get past the stand-in."""
+
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+
+import gatec
+from gatec_runtime.bundle import MANIFEST, digest, seal
+from tests import tools
+from tests.fake_cuda import environment
+
+DESIGN = """
+module top (input clk, input [7:0] a, input [7:0] b, output reg [7:0] y);
+  always @(posedge clk) y <= y + a * b;
+endmodule
+"""
+
+
+@pytest.fixture(scope="module")
+def sound(tmp_path_factory):
+    """A folder with a bundle and the vectors that it must match."""
+    tools.need("c++")
+    folder = tmp_path_factory.mktemp("sound")
+    (folder / "top.v").write_text(DESIGN)
+    gatec.compile(folder / "top.v", clocks=["clk"], targets=["sm_90"], output=folder / "bundle")
+    a, b = np.random.default_rng(1).integers(0, 256, (2, 70, 10))
+    np.savez(folder / "in.npz", a=a, b=b)
+    np.savez(folder / "out.npz", y=(np.cumsum(a * b, axis=1) - a * b) % 256)
+    return folder
+
+
+def plant(sound, folder, pattern, replace):
+    """Copy the bundle, and change the last match in the PTX of its logic."""
+    shutil.copytree(sound / "bundle", folder)
+    [cubin] = [file for file in folder.rglob("*.cubin") if b"lop3.b32 v" in file.read_bytes()]
+    image = cubin.read_bytes()
+    *_, match = re.finditer(pattern, image)
+    cubin.write_bytes(image[: match.start(1)] + replace(match[1]) + image[match.end(1) :])
+    assert cubin.stat().st_size == len(image)
+    manifest = json.loads((folder / MANIFEST).read_text())
+    manifest["files"][cubin.relative_to(folder).as_posix()] = digest(cubin.read_bytes())
+    (folder / MANIFEST).write_text(json.dumps(manifest | {"identity": seal(manifest)}))
+    return folder
+
+
+def run(sound, bundle, status, **settings):
+    vectors = ["--stimulus", sound / "in.npz", "--expect", sound / "out.npz"]
+    return tools.gatec("run", bundle, "--device", "cuda", *vectors, status=status, env=environment(**settings))
+
+
+def test_the_sound_bundle_matches_and_the_run_is_reported_under_the_stand_ins_name(sound):
+    assert "stand-in" in run(sound, sound / "bundle", 0, races=True).stdout
+
+
+def test_a_wrong_lop3_table_is_a_mismatch(sound, tmp_path):
+    table = rb"lop3\.b32 [^;]*, *0x(\w\w);"
+    run(sound, plant(sound, tmp_path / "bundle", table, lambda digits: b"%02x" % (int(digits, 16) ^ 0xFF)), 1)
