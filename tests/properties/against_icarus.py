@@ -1,0 +1,83 @@
+"""Hold gatec to Icarus Verilog on random netlists. For a long run:
+
+    python -m tests.properties.against_icarus --count 2000
+
+A netlist that fails is kept in the folder `--keep`, and `--first SEED --count 1` runs it again.
+"""
+
+import argparse
+import logging
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+import gatec
+from gatec_runtime.bundle import Bundle
+from tests.properties.netlists import INPUT_BITS, OUTPUT_BITS, random_netlist
+from tests.tools import need
+
+HERE = Path(__file__).parent
+DATASETS, CYCLES = 2, 32
+PARTS = (1, 2, 1, 3, 1, 4, 1, 7)
+
+
+def icarus(folder, stimulus):
+    (folder / "stimulus.hex").write_text("\n".join(f"{value:x}" for value in stimulus.T.ravel()))
+    sizes = {"DATASETS": DATASETS, "CYCLES": CYCLES, "INPUT_BITS": INPUT_BITS, "OUTPUT_BITS": OUTPUT_BITS}
+    options = ["-g2012", "-s", "bench", "-o", "bench.vvp", *(f"-Pbench.{name}={size}" for name, size in sizes.items())]
+    subprocess.run(
+        [need("iverilog"), *options, HERE / "bench.v", HERE / "timed_cells.v", "top.v"], cwd=folder, check=True
+    )
+    printed = subprocess.run([need("vvp"), "bench.vvp"], cwd=folder, check=True, capture_output=True, text=True).stdout
+    return np.array([int(word) for word in printed.split()]).reshape(CYCLES, DATASETS).T
+
+
+def check(folder, seed, parts):
+    """Compare the netlist of this seed, split into so many parts, and give its plan."""
+    (folder / "top.v").write_text(random_netlist(seed))
+    stimulus = np.random.default_rng(seed).integers(1 << INPUT_BITS, size=(DATASETS, CYCLES))
+    wanted = icarus(folder, stimulus)
+    chip = gatec.compile(folder / "top.v", top="top", clocks=["clk"], parts=parts, output=folder / "bundle")
+    differences = chip.run({"in": stimulus}, device="cpu", threads=1)["out"].astype(np.int64) ^ wanted
+    for cycle, dataset in np.argwhere(differences.T)[:1]:
+        bits = f"{differences[dataset, cycle]:#x}"
+        raise AssertionError(f"seed {seed} in {parts} parts: bits {bits} differ in cycle {cycle} of data set {dataset}")
+    return Bundle(folder / "bundle").plan
+
+
+def parts_for(seed):
+    return PARTS[seed % len(PARTS)]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=2000)
+    parser.add_argument("--keep", type=Path, default=Path("build/failures"))
+    arguments = parser.parse_args()
+    logging.getLogger("gatec").setLevel(logging.ERROR)
+    tally = Counter()
+    with tempfile.TemporaryDirectory() as scratch:
+        for seed in range(arguments.first, arguments.first + arguments.count):
+            try:
+                plan = check(Path(scratch), seed, parts_for(seed))
+            except Exception as error:
+                tally["failed"] += 1
+                print(f"seed {seed}: {error!r}", flush=True)
+                arguments.keep.mkdir(parents=True, exist_ok=True)
+                shutil.copy(Path(scratch) / "top.v", arguments.keep / f"seed{seed}.v")
+            else:
+                tally.update(
+                    {"agreed": 1, "had blocks": len(plan.blocks) > 1, "had several parts": len(plan.parts) > 1}
+                )
+    print(", ".join(f"{count} {what}" for what, count in tally.items()))
+    return int(tally["failed"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
