@@ -97,7 +97,7 @@ def from_cell(cell: Cell) -> Unit:
 
 
 def place(draft: Draft, unit: Unit, wires: Nets, positions: Nets, paths: Sequence[tuple[str, ...]]) -> None:
-    """Add one instance of `unit` for each row of `wires`, which has the net on each pin bit. Primitives need no paths."""
+    """Add one instance of `unit` for each row of `wires`, the nets on its pin bits. Primitives need no paths."""
     inputs, at = wires[:, unit.reads], positions[:, None]
     outputs = _stamp(draft, unit.module, inputs, at) if unit.is_cell else _instantiate(draft, unit, inputs, paths)
     bits, data, enable = unit.drives.T

@@ -3,6 +3,8 @@
 import json
 import re
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -46,9 +48,12 @@ def plant(sound, folder, pattern, replace):
     return folder
 
 
+def options(sound):
+    return ["--device", "cuda", "--stimulus", sound / "in.npz", "--expect", sound / "out.npz"]
+
+
 def run(sound, bundle, status, **settings):
-    vectors = ["--stimulus", sound / "in.npz", "--expect", sound / "out.npz"]
-    return tools.gatec("run", bundle, "--device", "cuda", *vectors, status=status, env=environment(**settings))
+    return tools.gatec("run", bundle, *options(sound), status=status, env=environment(**settings))
 
 
 def test_the_sound_bundle_matches_and_the_run_is_reported_under_the_stand_ins_name(sound):
@@ -58,3 +63,23 @@ def test_the_sound_bundle_matches_and_the_run_is_reported_under_the_stand_ins_na
 def test_a_wrong_lop3_table_is_a_mismatch(sound, tmp_path):
     table = rb"lop3\.b32 [^;]*, *0x(\w\w);"
     run(sound, plant(sound, tmp_path / "bundle", table, lambda digits: b"%02x" % (int(digits, 16) ^ 0xFF)), 1)
+
+
+def test_a_store_past_the_end_of_the_state_fails_the_run(sound, tmp_path):
+    bundle = plant(sound, tmp_path / "bundle", rb"st\.global\.b32( \[next\+\d\d\d\])", lambda _: b"[next+9984]")
+    said = run(sound, bundle, 3).stderr
+    assert "out of bounds" in said and "[next+9984]" in said
+
+
+@pytest.mark.parametrize(
+    ("settings", "status", "message"),
+    [
+        ({"order": "reverse"}, 1, ""),
+        ({"order": "forward", "races": True}, 3, "a launch that this one does not depend on"),
+    ],
+)
+def test_missing_dependencies_between_launches_show(sound, settings, status, message):
+    command = [sys.executable, "-m", "tests.fake_cuda.without_dependencies", sound / "bundle", *options(sound)]
+    done = subprocess.run(command, env=environment(**settings), cwd=tools.ROOT, capture_output=True, text=True)
+    assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
+    assert message in done.stderr
