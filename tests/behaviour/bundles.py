@@ -1,0 +1,19 @@
+"""The suite's bundles: compiled here, or prepared beforehand for a machine that has no compiler."""
+
+from pathlib import Path
+
+PARTS = (1, 2, 3, 4)
+PREPARED = Path(__file__).with_name("prepared")
+"""Exists only in what benchmarks/gpu/prepare.py packs."""
+
+
+def bundle_in(folder, name, parts):
+    return folder / f"{name}-{parts}"
+
+
+def compile_design(folder, name, parts, targets):
+    import gatec
+
+    source = Path(__file__).with_name("designs") / f"{name}.v"
+    gatec.compile(source, top=name, clocks=["clk"], parts=parts, targets=targets, output=bundle_in(folder, name, parts))
+    return bundle_in(folder, name, parts)
