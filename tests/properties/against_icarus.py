@@ -22,31 +22,31 @@ from tests.properties.netlists import INPUT_BITS, OUTPUT_BITS, random_netlist
 from tests.tools import need
 
 HERE = Path(__file__).parent
-DATASETS, CYCLES = 2, 32
-PARTS = (1, 2, 1, 3, 1, 4, 1, 7)
+DATASETS, CYCLES = 70, 40
+PARTS = (1, 2, 1, 1, 3, 1, 1, 2, 1, 1, 1, 5, 1, 1, 1, 1)  # most are 1, since each part costs a process
 
 
 def icarus(folder, stimulus):
-    (folder / "stimulus.hex").write_text("\n".join(f"{value:x}" for value in stimulus.T.ravel()))
-    sizes = {"DATASETS": DATASETS, "CYCLES": CYCLES, "INPUT_BITS": INPUT_BITS, "OUTPUT_BITS": OUTPUT_BITS}
+    (folder / "stimulus.hex").write_text("\n".join(f"{value:x}" for value in stimulus))
+    sizes = {"CYCLES": CYCLES, "INPUT_BITS": INPUT_BITS, "OUTPUT_BITS": OUTPUT_BITS}
     options = ["-g2012", "-s", "bench", "-o", "bench.vvp", *(f"-Pbench.{name}={size}" for name, size in sizes.items())]
     subprocess.run(
         [need("iverilog"), *options, HERE / "bench.v", HERE / "timed_cells.v", "top.v"], cwd=folder, check=True
     )
     printed = subprocess.run([need("vvp"), "bench.vvp"], cwd=folder, check=True, capture_output=True, text=True).stdout
-    return np.array([int(word) for word in printed.split()]).reshape(CYCLES, DATASETS).T
+    return np.array([int(word) for word in printed.split()])
 
 
 def check(folder, seed, parts):
     """Compare the netlist of this seed, split into so many parts, and give its plan."""
     (folder / "top.v").write_text(random_netlist(seed))
     stimulus = np.random.default_rng(seed).integers(1 << INPUT_BITS, size=(DATASETS, CYCLES))
-    wanted = icarus(folder, stimulus)
+    dataset = seed % DATASETS  # Icarus is slow, so it runs only this one
+    wanted = icarus(folder, stimulus[dataset])
     chip = gatec.compile(folder / "top.v", top="top", clocks=["clk"], parts=parts, output=folder / "bundle")
-    differences = chip.run({"in": stimulus}, device="cpu", threads=1)["out"].astype(np.int64) ^ wanted
-    for cycle, dataset in np.argwhere(differences.T)[:1]:
-        bits = f"{differences[dataset, cycle]:#x}"
-        raise AssertionError(f"seed {seed} in {parts} parts: bits {bits} differ in cycle {cycle} of data set {dataset}")
+    differences = chip.run({"in": stimulus}, device="cpu", threads=1)["out"][dataset] ^ wanted
+    for cycle, bits in enumerate(differences):
+        assert not bits, f"seed {seed} in {parts} parts: bits {bits:#x} differ in cycle {cycle}"
     return Bundle(folder / "bundle").plan
 
 

@@ -82,7 +82,7 @@ def random_netlist(seed):
     top = _Module(design, [signals.main_clock("clk")], [])
     top.data = [Signal(f"in[{bit}]", moving([INPUTS], DIRECT)) for bit in range(INPUT_BITS)]
     top.inputs = list(top.data)
-    top.fill(size=25, depth=chooser.choice([1, 1, 2]))
+    top.fill(size=25, depth=chooser.choice([1, 1, 1, 2]))
     outputs = top.outputs(OUTPUT_BITS)
     top.close()
     ports = f"input clk, input [{INPUT_BITS - 1}:0] in, output [{OUTPUT_BITS - 1}:0] out"
@@ -110,9 +110,9 @@ class _Module:
         for _ in range(3):
             self.flip_flop()
         self.grow(size // 2)
-        for _ in range(self.chooser.choice([1, 1, 2]) if depth else 0):
+        for _ in range(self.chooser.choice([1, 1, 1, 2]) if depth else 0):
             interface = self.define_child(depth - 1)
-            for _ in range(self.chooser.randint(2, 3) if depth > 1 else self.chooser.randint(3, 6)):
+            for _ in range(self.chooser.randint(2, 3) if depth > 1 or not self.inputs else self.chooser.randint(4, 6)):
                 self.instantiate(interface)
                 self.grow(self.chooser.choice([0, 0, 3]))
         self.grow(size // 2)

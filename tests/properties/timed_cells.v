@@ -9,12 +9,12 @@ module \$_DFFE_PP_ (input D, C, E, output reg Q = 0);
   always @(posedge C) if (bench.live && E) Q <= #10 D;
 endmodule
 
-module \$_DFF_P_ (input D, C, output Q);
-  \$_DFFE_PP_ state (D, C, 1'b1, Q);
+module \$_DFF_P_ (input D, C, output reg Q = 0);
+  always @(posedge C) if (bench.live) Q <= #10 D;
 endmodule
 
-module \$_DFF_N_ (input D, C, output Q);
-  \$_DFFE_PP_ state (D, ~C, 1'b1, Q);
+module \$_DFF_N_ (input D, C, output reg Q = 0);
+  always @(negedge C) if (bench.live) Q <= #10 D;
 endmodule
 
 module reset_flip_flop #(parameter VALUE = 0) (input D, C, R, output reg Q = 0);
