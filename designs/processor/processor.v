@@ -8,7 +8,7 @@ module processor (
     input             stall,
     output reg [7:0]  pc,
     output     [15:0] result,
-    output reg        done,
+    output            done,
     output reg        passed
 );
     localparam SET = 1, ADD = 2, SUB = 3, XOR = 4, JUMP_UNLESS_ZERO = 5, CHECK = 6, STOP = 7;
@@ -18,7 +18,10 @@ module processor (
     wire [15:0] value = instruction[15:0];
     wire [15:0] left, right, sum;
 
-    wire running = !rst && !stall && !done;
+    reg stopped;
+    assign done = stopped && !rst;
+
+    wire running = !rst && !stall && !stopped;
     wire writes = operation == SET || operation == ADD || operation == SUB || operation == XOR;
     assign result = operation == SET ? value : operation == XOR ? left ^ right : writes ? sum : left;
 
@@ -30,10 +33,10 @@ module processor (
     adder adder (.a(left), .b(right), .subtract(operation == SUB), .sum(sum));
 
     always @(posedge clk)
-        if (rst) {pc, done, passed} <= 0;
+        if (rst) {pc, stopped, passed} <= 0;
         else if (running) begin
-            if (operation == STOP) {done, passed} <= 2'b11;
-            else if (operation == CHECK && left != value) done <= 1;
+            if (operation == STOP) {stopped, passed} <= 2'b11;
+            else if (operation == CHECK && left != value) stopped <= 1;
             else pc <= operation == JUMP_UNLESS_ZERO && left != 0 ? value[7:0] : pc + 8'd1;
         end
 endmodule
