@@ -48,6 +48,7 @@ class Project:
             defines=self.defines,
             includes=self.includes,
             parameters=self.parameters,
+            modelled=frozenset(self.models),
         )
 
     def over(self, other: Project) -> Project:

@@ -41,7 +41,7 @@ def with_placeholders(top: Module, libraries: Mapping[str, Library]) -> Module:
     top = replaced(top)
     for name in libraries:
         if name not in seen:
-            hint = nearest(name, seen) or "; name a module that it instantiates, outside any other model"
+            hint = nearest(name, seen) or "; name one that is declared in Verilog, and used outside any other model"
             raise InputError(f"--model: '{top.name}' has no instance of a module '{name}'{hint}")
     return top
 

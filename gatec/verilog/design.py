@@ -31,8 +31,11 @@ _MOST_HINTS = 20
 
 
 class Design:
-    def __init__(self, catalogue: Catalogue, library: Library, warnings: Warnings, has_libraries: bool) -> None:
+    def __init__(
+        self, catalogue: Catalogue, library: Library, warnings: Warnings, has_libraries: bool, modelled: frozenset[str]
+    ) -> None:
         self.catalogue, self.library, self.warnings, self.has_libraries = catalogue, library, warnings, has_libraries
+        self._modelled = modelled
         self._by_request: dict[Hashable, Unit | None] = {}
         self._by_parameters: dict[Hashable, Unit] = {}
         self._patterns: dict[str, Unit | None] = {}
@@ -74,6 +77,8 @@ class Design:
     def _find(self, kind: str, position: int, arguments: Arguments, defparams: Overrides) -> Unit | None:
         """A Liberty cell with a function comes first, then Verilog with a body, and then what there is."""
         cell, definition = self.library.get(kind), self.catalogue.definitions.get(kind)
+        if definition and kind in self._modelled and not definition.is_primitive:
+            return self._module(definition, False, position, arguments, defparams)
         if definition and (not cell or cell.refusal or cell.unmodelled):
             if definition.is_primitive:
                 text = self.catalogue.text[definition.start : definition.end]
@@ -89,7 +94,8 @@ class Design:
         self, definition: Definition, is_cell: bool, at: int, arguments: Arguments, defparams: Overrides
     ) -> Unit:
         syntax = self.catalogue.syntax(definition)
-        warnings = Warnings(self.warnings.text) if is_cell else self.warnings
+        is_modelled = syntax.name in self._modelled
+        warnings = Warnings(self.warnings.text) if is_cell or is_modelled else self.warnings
         elaboration = Elaboration(syntax, _overrides(syntax, at, arguments, defparams), self, warnings)
         key = elaboration.key()
         if key in self._by_parameters:
@@ -101,7 +107,7 @@ class Design:
         if is_cell:
             unit = _as_cell(unit)
             self.warnings.absorb(warnings, with_counts=not unit.is_cell)
-        if not _has_body(syntax) and any(pin.direction == "output" for pin in unit.pins):
+        if not is_modelled and not _has_body(syntax) and any(pin.direction == "output" for pin in unit.pins):
             self.warnings.add("empty modules", syntax.position, f"'{syntax.name}' has no body to drive its outputs")
         self._by_parameters[key] = unit
         return unit

@@ -32,6 +32,8 @@ class Sources:
     includes: tuple[Path, ...] = ()
     parameters: Mapping[str, str | int] = field(default_factory=dict)
     """For the top module. A string is Verilog text, as after `-G`."""
+    modelled: frozenset[str] = frozenset()
+    """Modules that C models will replace. They stay instances even in a library, and need no body."""
 
 
 def read_design(sources: Sources, *, fast: bool = True) -> Module:
@@ -42,7 +44,11 @@ def read_design(sources: Sources, *, fast: bool = True) -> Module:
         with _room_to_work():
             catalogue = Catalogue(preprocessed, len(sources.files), fast)
             design = Design(
-                catalogue, read_liberty(sources.liberty), warnings, bool(sources.liberty or sources.libraries)
+                catalogue,
+                read_liberty(sources.liberty),
+                warnings,
+                bool(sources.liberty or sources.libraries),
+                sources.modelled,
             )
             top = design.top(sources.top, sources.parameters)
     except Problem as problem:

@@ -9,7 +9,7 @@ from gatec import InputError, RunError, cli
 from gatec_runtime.bundle import Bundle
 from tests.fake_cuda import environment
 from tests.models.chips import IMAGES, MODEL, build, changed_model
-from tests.tools import gatec
+from tests.tools import ROOT, gatec
 
 RUN = {"random": 1, "cycles": 24, "datasets": 70, "images": IMAGES}
 AROUND = "module top (input clk, e, input [7:0] a, output [7:0] y); wire [7:0] held, mixed; {} endmodule"
@@ -73,7 +73,7 @@ def test_eval_leaves_a_model_as_it_was_and_peek_sees_its_ports(gates, modelled):
                 np.testing.assert_array_equal(sim.peek(path), wanted.peek(path), path)
 
 
-def test_a_checkpoint_holds_the_state_of_a_model(gates, tmp_path, monkeypatch, capsys):
+def test_a_checkpoint_holds_the_state_of_a_model(gates, tmp_path, monkeypatch):
     build(tmp_path, model=changed_model(tmp_path, FAULT='static int n; if (getenv("STOP") && ++n > 4000) abort()'))
     run = command(tmp_path, "--output", tmp_path / "out.npz", "--checkpoint", tmp_path / "saved", "--resume")
     monkeypatch.setenv("STOP", "1")
@@ -103,6 +103,19 @@ def test_a_model_with_no_clock_needs_only_the_ports_of_its_module(tmp_path):
     chip = build(tmp_path, verilog, models={"square": tmp_path / "square.c"}, clocks=[])
     x, dataset = np.arange(16)[None].repeat(3, axis=0), np.arange(3)[:, None]
     assert (chip.run({"x": x})["y"] == (x * x + 4 + dataset) ** 2 + 8 + dataset).all()
+
+
+def test_the_model_in_the_manual_stands_in_for_a_library_cell(tmp_path, caplog):
+    source = re.search(r"```c\n(.*?)```", (ROOT / "docs/scaling.md").read_text(), re.DOTALL)[1]
+    (tmp_path / "counter.c").write_text(source)
+    (tmp_path / "cells.v").write_text(re.search("module .*;", source)[0] + " endmodule")
+    verilog = "module top (input clk, input [7:0] a, output [7:0] y, z); counter c (clk, a, y, z); endmodule"
+    chip = build(tmp_path, verilog, models={"counter": tmp_path / "counter.c"}, libraries=[tmp_path / "cells.v"])
+    assert not caplog.messages
+    outputs = chip.run({"a": np.array([[1, 2, 200, 100]])}, trace=tmp_path / "run.vcd", trace_nets=["c.next"])
+    assert (outputs["y"].tolist(), outputs["z"].tolist()) == ([[0, 1, 3, 203]], [[1, 3, 203, 47]])
+    traced = re.findall("^b([01]+) ", (tmp_path / "run.vcd").read_text(), re.MULTILINE)
+    assert [int(value, 2) for value in traced] == [1, 3, 203, 47]
 
 
 def test_a_bundle_is_the_same_in_any_folder_and_stale_when_its_model_changes(tmp_path, capsys):
