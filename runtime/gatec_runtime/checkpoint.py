@@ -165,7 +165,6 @@ class Checkpoints:
                 )
 
     def _extend_log(self, recorder: Recorder) -> None:
-        assert recorder.written is not None
         with open(self.folder / _LOG, "r+b") as file:
             file.truncate(self._log_length)
             file.seek(self._log_length)
@@ -175,7 +174,6 @@ class Checkpoints:
             file.flush()
             os.fsync(file.fileno())
             self._log_length = file.tell()
-        recorder.written.clear()
 
     def _contents(self, position: Position, chip: LoadedChip, verdicts: Verdicts) -> Iterator[bytes]:
         header = {
@@ -239,10 +237,10 @@ def _pieces(task: Task, datasets: int) -> Iterator[_StatePiece | _MemoryPiece]:
 
 
 def _log_entries(recorder: Recorder) -> Iterator[bytes]:
-    for number, index in recorder.written or ():
-        region = recorder.arrays[number][index]
+    for number, (first, second) in recorder.take_new_regions():
+        region = recorder.arrays[number][first.start : first.stop, second.start : second.stop]
         for piece in mapped.pieces(region):
-            starts = [outer.start for outer in index] + [0] * (len(piece) - len(index))
+            starts = [first.start, second.start, 0, 0][: len(piece)]
             ends = [[start + inner.start, start + inner.stop] for start, inner in zip(starts, piece, strict=True)]
             yield json.dumps([number, *ends]).encode() + b"\n"
             yield mapped.visit(region[piece]).tobytes()

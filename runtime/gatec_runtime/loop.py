@@ -37,8 +37,6 @@ class Loop:
         self._watched = [*([] if task.until is None else [task.until]), *task.passing]
         self._pace = 1
         self._stop_signal = 0
-        if checkpoints:
-            recorder.written = []
 
     def run(self, at_once: int) -> list[str]:
         """Run every data set to its end, with at most `at_once` of them loaded. Gives the observers' summaries."""
@@ -86,7 +84,7 @@ class Loop:
     def _run_batch(self, cycles: range) -> None:
         task, datasets = self._task, self._chip.datasets
         started = time.perf_counter()
-        recorded = self._recorder.output_views(self.verdicts.rows(datasets), cycles)
+        recorded = self._recorder.output_views(datasets, cycles)
         outputs = recorded or {port: self._room_for(port, cycles) for port in self._watched}
         found = self._chip.run(cycles, task.inputs, outputs, task.expected)
         self._dump(self.verdicts.note_endings(datasets, cycles, outputs))

@@ -23,8 +23,10 @@ SMALL = 1 << 16
 """Arrays below this many bytes are simply held in memory."""
 
 _PIECE = 1 << 21
-_KEPT = 1 << 22
-_KEPT_A_ROW = 1 << 16  # the kernel maps this much around each row that is read, so keeping less would only refault
+_KEPT = 1 << 21
+_KEPT_A_ROW = 1 << 16  # handing pages back costs a page fault a row, since each row goes on where it was
+_FEW_ROWS = 256
+_MOST_DESCRIPTORS = 200
 
 # Python's own mmap keeps a file descriptor for each mapping, and a chip can have more ports than a process has those.
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -43,16 +45,29 @@ class _Mapping:
         if self.address == ctypes.c_void_p(-1).value:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
         weakref.finalize(self, _libc.munmap, self.address, self.length).atexit = False
-        self.kept = max(_KEPT, rows * _KEPT_A_ROW)
+        self.kept = _KEPT if rows <= _FEW_ROWS else rows * _KEPT_A_ROW
+        self.size = size
+        self.place = self._keep_file(file, offset) if 1 < rows <= _FEW_ROWS and size > _KEPT // 4 else None
         self.visited = 0
         data = (self.address + lead, not writable)
         self.__array_interface__ = {"version": 3, "typestr": "|u1", "shape": (size,), "data": data}
 
+    def _keep_file(self, file: int, offset: int) -> tuple[int, int] | None:
+        own = os.dup(file)
+        if own > _MOST_DESCRIPTORS:
+            os.close(own)
+            return None
+        weakref.finalize(self, os.close, own).atexit = False
+        return own, offset
+
     def visit(self, size: int) -> None:
         if self.visited > self.kept:
-            _libc.madvise(self.address, self.length, mmap.MADV_DONTNEED)
-            self.visited = 0
+            self.release()
         self.visited += size
+
+    def release(self) -> None:
+        _libc.madvise(self.address, self.length, mmap.MADV_DONTNEED)
+        self.visited = 0
 
 
 def map_array(file: int, offset: int, shape: tuple[int, ...], dtype: DTypeLike, writable: bool = False) -> NDArray[Any]:
@@ -74,12 +89,28 @@ def scratch(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
 
 def visit(view: NDArray[Any]) -> NDArray[Any]:
     """Note that this view is about to be used. Pages that earlier views used may be handed back."""
-    owner: object = view
+    if mapping := _mapping_of(view):
+        mapping.visit(view.nbytes)
+    return view
+
+
+def release(array: NDArray[Any]) -> None:
+    """Hand back the pages of an array that was read through, if it will be read from its file from now on."""
+    if (mapping := _mapping_of(array)) and mapping.place:
+        mapping.release()
+
+
+def place_in_file(array: NDArray[Any]) -> tuple[int, int] | None:
+    """A file descriptor and an offset, for a whole mapped array that has few and long rows."""
+    mapping = _mapping_of(array)
+    return mapping.place if mapping and array.flags.c_contiguous and array.nbytes == mapping.size else None
+
+
+def _mapping_of(array: NDArray[Any]) -> _Mapping | None:
+    owner: object = array
     while isinstance(owner, np.ndarray):
         owner = owner.base
-    if isinstance(owner, _Mapping):
-        owner.visit(view.nbytes)
-    return view
+    return owner if isinstance(owner, _Mapping) else None
 
 
 def pieces(array: NDArray[Any], axes: int | None = None) -> Iterator[tuple[slice, ...]]:
@@ -104,3 +135,4 @@ def contents(array: NDArray[Any]) -> Iterator[NDArray[np.uint8]]:
     """An array's bytes, piece by piece."""
     for index in pieces(array):
         yield np.ascontiguousarray(visit(array[index] if index else array)).reshape(-1).view(np.uint8)
+    release(array)

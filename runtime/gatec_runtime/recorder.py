@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatec_runtime import mapped
+from gatec_runtime.bands import BandWriter
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.engine import Values
 from gatec_runtime.errors import InputError
@@ -21,14 +22,14 @@ from gatec_runtime.formats.text_writer import TextWriter, write_memories, write_
 from gatec_runtime.loaded import LoadedChip
 from gatec_runtime.memories import Matches, slices
 from gatec_runtime.observer import Observer
-from gatec_runtime.options import OPEN_END, Options, flag, pairs, several, to_range
+from gatec_runtime.options import Options, flag, pairs, several, to_range
 from gatec_runtime.plan import Port
 from gatec_runtime.sources import host_values, windows
 from gatec_runtime.task import Task
 from gatec_runtime.values import value_type, word_axis, word_count
 
-Region = tuple[int, tuple[slice, ...]]
-"""Some of one of `Recorder.arrays`."""
+Region = tuple[int, tuple[range, range]]
+"""One of `Recorder.arrays`, and a stretch of each of its first two axes."""
 
 _SINGLE_FILES = ("output", "save_stimulus", "report", "junit", "trace", "saif")
 
@@ -37,7 +38,8 @@ class Recorder:
     def __init__(self, bundle: Bundle, task: Task, options: Options, stack: contextlib.ExitStack) -> None:
         """Check every destination. Nothing takes room on the disk until `allocate`."""
         _check_destinations(bundle, options)
-        self._task, self._stack = task, stack
+        self._bundle, self._task, self._stack = bundle, task, stack
+        self._output_name = options.output or "the outputs"
         self._drafts: list[Draft | FolderDraft] = []
         self._writers: list[ArrayWriter] = []
         self._inputs = [task.plan.inputs[number] for number in task.inputs]
@@ -47,13 +49,14 @@ class Recorder:
         self._open_dumps = [self._dump_file(file, matches) for file, matches in zip(files, task.dumps, strict=True)]
         self.report = self._draft(options.report) if options.report else None
         self.junit = self._draft(options.junit) if options.junit else None
-        self.observers = list(self._observers(bundle, options))
+        self.observers = list(self._observers(options))
 
         self.outputs: dict[str, Values] = {}
         self.arrays: list[NDArray[Any]] = []
         """The outputs, then the dumps."""
-        self.written: list[Region] | None = None
-        """What was filled since this list was last emptied, if someone asks by making it a list."""
+        self._bands: list[BandWriter] = []
+        self._new_outputs: list[tuple[range, range]] = []
+        self._new_dumps: list[range] = []
 
     def allocate(self, keep_outputs: bool) -> None:
         if self._open_output:
@@ -61,20 +64,25 @@ class Recorder:
         elif keep_outputs:
             layouts = self._layouts(self._task.plan.outputs)
             self.outputs = {name: np.zeros(layout.shape, layout.dtype) for name, layout in layouts.items()}
+        self._bands = [BandWriter(array) for array in self.outputs.values()]
         self._stimulus = self._start(self._open_stimulus) if self._open_stimulus else {}
         self.arrays = [*self.outputs.values(), *(self._start(open_dump)[""] for open_dump in self._open_dumps)]
 
-    def output_views(self, rows: slice, cycles: range) -> dict[int, Values]:
+    def output_views(self, datasets: range, cycles: range) -> dict[int, Values]:
         """Where these cycles' outputs go, by port."""
-        index = (rows, slice(cycles.start, cycles.stop))
-        return {port: self._fill(port, index) for port in range(len(self.outputs))}
+        rows = self._rows(datasets)
+        goes_on = self._new_outputs and self._new_outputs[-1][0] == rows
+        first = self._new_outputs.pop()[1].start if goes_on else cycles.start
+        self._new_outputs.append((rows, range(first, cycles.stop)))
+        with writing(self._output_name):
+            return {port: band.view(rows, cycles) for port, band in enumerate(self._bands)}
 
     def dump(self, chip: LoadedChip, datasets: range) -> None:
         """Record the memories of these data sets as they are now."""
-        first = self._task.datasets.start
-        rows = slice(datasets.start - first, datasets.stop - first)
-        for number, matches in enumerate(self._task.dumps):
-            dump = self._fill(len(self.outputs) + number, (slice(0, len(matches.paths)), rows))
+        rows = self._rows(datasets)
+        self._new_dumps.append(rows)
+        for array, matches in zip(self.arrays[len(self.outputs) :], self._task.dumps, strict=True):
+            dump = array[:, rows.start : rows.stop]
             for found in matches.found:
                 row_size = 8 * word_count(found.memory.width) * len(datasets)
                 for some, span in slices(len(found.instances), found.memory.depth, row_size):
@@ -82,14 +90,23 @@ class Recorder:
                     dump[found.ranks[some], :, span.start : span.stop] = words if dump.ndim == 4 else words[..., 0]
                     mapped.visit(dump[some, :, span.start : span.stop])
 
+    def take_new_regions(self) -> list[Region]:
+        """What has been filled since the last call."""
+        self._flush()
+        regions = [(port, window) for window in self._new_outputs for port in range(len(self.outputs))]
+        for number in range(len(self.outputs), len(self.arrays)):
+            regions += [(number, (range(len(self.arrays[number])), rows)) for rows in self._new_dumps]
+        self._new_outputs, self._new_dumps = [], []
+        return regions
+
     def finish(self) -> list[str]:
         """Complete the drafts. Gives the observers' lines for the summary."""
-        task = self._task
-        for port, source in zip(self._inputs, task.inputs.values(), strict=True) if self._stimulus else ():
-            for datasets, cycles in windows(task.datasets, task.cycles, port.width):
-                row = datasets.start - task.datasets.start
-                view = mapped.visit(self._stimulus[port.name][row : row + len(datasets), cycles.start : cycles.stop])
-                view[...] = host_values(source, datasets, cycles)
+        self._flush()
+        for array, source in zip(self._stimulus.values(), self._task.inputs.values(), strict=False):
+            band = BandWriter(array)
+            for datasets, cycles in windows(self._task.datasets, self._task.cycles, source.width):
+                band.view(self._rows(datasets), cycles)[...] = host_values(source, datasets, cycles)
+            band.flush()
         for writer in self._writers:
             writer.finish()
         return [line for observer in self.observers for line in observer.finish()]
@@ -101,10 +118,14 @@ class Recorder:
         for draft in self._drafts:
             draft.commit()
 
-    def _fill(self, array: int, index: tuple[slice, ...]) -> NDArray[Any]:
-        if self.written is not None:
-            self.written.append((array, index))
-        return mapped.visit(self.arrays[array][index])
+    def _flush(self) -> None:
+        with writing(self._output_name):
+            for band in self._bands:
+                band.flush()
+
+    def _rows(self, datasets: range) -> range:
+        first = self._task.datasets.start
+        return range(datasets.start - first, datasets.stop - first)
 
     def _start(self, open_writer: Callable[[], ArrayWriter]) -> Mapping[str, NDArray[Any]]:
         self._writers.append(open_writer())
@@ -131,7 +152,7 @@ class Recorder:
             return lambda: FolderWriter(folder, layouts)
         draft = self._draft(path)
         if kind == ".npz":
-            return lambda: NpzWriter(draft, layouts)
+            return lambda: NpzWriter(draft, layouts, self._bundle.library("lib/crc.so"))
 
         def write(arrays: Mapping[str, Values]) -> None:
             from gatec_runtime.formats.csv_vectors import write_csv
@@ -157,24 +178,24 @@ class Recorder:
             return lambda: NpyWriter(draft, "", layout)
         return lambda: TextWriter(draft, {"": layout}, lambda a: write_memories(draft.file, a[""], matches, datasets))
 
-    def _observers(self, bundle: Bundle, options: Options) -> Iterator[Observer]:
+    def _observers(self, options: Options) -> Iterator[Observer]:
         if options.trace:
             from gatec_runtime.observe import Trace
 
-            wanted = (
-                range(OPEN_END) if options.trace_cycles is None else to_range(options.trace_cycles, "--trace-cycles")
-            )
-            if wanted.start >= self._task.cycles:
-                raise InputError(
-                    f"--trace-cycles starts at {wanted.start}, after the last cycle, {self._task.cycles - 1}"
-                )
-            cycles = range(wanted.start, min(wanted.stop, self._task.cycles))
             file, patterns = self._draft(options.trace).file, several(options.trace_nets)
-            yield Trace(bundle, file, self._task.datasets[0], patterns, cycles, options.period)
+            cycles = _traced_cycles(options, self._task.cycles)
+            yield Trace(self._bundle, file, self._task.datasets[0], patterns, cycles, options.period)
         if options.saif:
             from gatec_runtime.observe import Activity
 
-            yield Activity(bundle, self._draft(options.saif).file, several(options.saif_nets), options.period)
+            yield Activity(self._bundle, self._draft(options.saif).file, several(options.saif_nets), options.period)
+
+
+def _traced_cycles(options: Options, cycles: int) -> range:
+    wanted = range(cycles) if options.trace_cycles is None else to_range(options.trace_cycles, "--trace-cycles")
+    if wanted.start >= cycles:
+        raise InputError(f"--trace-cycles starts at {wanted.start}, after the last cycle, {cycles - 1}")
+    return range(wanted.start, min(wanted.stop, cycles))
 
 
 def _vector_kind(path: FileName, task: Task) -> str:

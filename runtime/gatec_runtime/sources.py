@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gatec_runtime import mapped
+from gatec_runtime.bands import BandReader
 from gatec_runtime.engine import Expected, Random, Values
 from gatec_runtime.randomness import random_bits
 from gatec_runtime.values import convert, from_bits, top_bits, truncate, word_axis
@@ -27,10 +28,13 @@ class Vector:
         return convert(self.view(datasets, cycles), self.width)
 
     def view(self, datasets: range, cycles: range) -> NDArray[Any]:
-        rows = slice(datasets.start - self.first_dataset, datasets.stop - self.first_dataset)
-        whole = slice(None)
+        rows = range(datasets.start - self.first_dataset, datasets.stop - self.first_dataset)
         shape = self.array.shape
-        return mapped.visit(self.array[rows if shape[0] > 1 else whole, _slice(cycles) if shape[1] > 1 else whole])
+        return self._reader.view(rows if shape[0] > 1 else range(1), cycles if shape[1] > 1 else range(1))
+
+    @cached_property
+    def _reader(self) -> BandReader:
+        return BandReader(self.array)
 
 
 class Mask(Vector):
@@ -129,7 +133,3 @@ def windows(datasets: range, cycles: int, width: int) -> Iterator[tuple[range, r
 def _bits_set(values: Values) -> NDArray[Any]:
     counts = np.bitwise_count(values)
     return counts.sum(axis=2, dtype=np.int64) if values.ndim == 3 else counts
-
-
-def _slice(numbers: range) -> slice:
-    return slice(numbers.start, numbers.stop)

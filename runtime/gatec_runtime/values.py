@@ -107,6 +107,7 @@ def check_fit(array: NDArray[Any], width: int, what: str, axes: Sequence[str]) -
             raise InputError(
                 f"{what}, {place}: {_too_wide(to_int(array[at]) if width > 64 else int(array[at]), width)}"
             )
+    mapped.release(array)
 
 
 def convert(array: NDArray[Any], width: int) -> Values:

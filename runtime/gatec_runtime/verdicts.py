@@ -46,12 +46,12 @@ class Verdicts:
             self.mismatch_value,
         ]
 
-    def rows(self, datasets: range) -> slice:
+    def _rows(self, datasets: range) -> slice:
         first = self._task.datasets.start
         return slice(datasets.start - first, datasets.stop - first)
 
     def running(self, datasets: range) -> NDArray[np.bool_]:
-        return self.end[self.rows(datasets)] == NONE
+        return self.end[self._rows(datasets)] == NONE
 
     def lengths(self) -> NDArray[np.int64]:
         """The cycles that each data set ran, when the run is over."""
@@ -66,7 +66,7 @@ class Verdicts:
         if not len(ended):
             return ended
         when = raised[ended].any(axis=2).argmax(axis=1)
-        rows = self.rows(datasets).start + ended
+        rows = self._rows(datasets).start + ended
         self.end[rows] = cycles.start + when
         for port, wanted in reversed(self._task.passing.items()):
             seen = outputs[port][ended, when].reshape(len(ended), -1)
@@ -80,7 +80,7 @@ class Verdicts:
         wrong = np.flatnonzero(found.cycle != NONE)
         if not len(wrong):
             return
-        rows = self.rows(datasets).start + wrong
+        rows = self._rows(datasets).start + wrong
         cycle, known, end = found.cycle[wrong], self.mismatch_cycle[rows], self.end[rows]
         is_lower_port = (cycle == known) & (found.port[wrong] < self.mismatch_port[rows])
         counts = ((known == NONE) | (cycle < known) | is_lower_port) & ((end == NONE) | (cycle <= end))
@@ -91,7 +91,7 @@ class Verdicts:
 
     def blank_after_ends(self, datasets: range, cycles: range, outputs: Mapping[int, Values]) -> None:
         """Set outputs to 0 after a data set's end, so that they do not depend on how long the others ran."""
-        end = self.end[self.rows(datasets)]
+        end = self.end[self._rows(datasets)]
         if (end != NONE).any():
             after = (end[:, None] != NONE) & (np.arange(cycles.start, cycles.stop) > end[:, None])
             for values in outputs.values():

@@ -40,7 +40,7 @@ def test_a_poked_register_is_seen_by_peek_and_by_the_chip(bundle):
 @pytest.mark.parametrize(
     ("inputs", "message"),
     [
-        ({"dd": 1}, "did you mean 'd'"),
+        ({"rts": 1}, "did you mean 'rst'"),
         ({"a": 16}, "too wide"),
         ({"a": np.array([1, 99])}, "data set 1: the value 99"),
         ({"a": [1, 2, 3]}, "3 values for 2 data sets"),

@@ -25,6 +25,7 @@ from numpy.typing import NDArray
 from gatec_runtime import mapped
 from gatec_runtime.errors import InputError
 from gatec_runtime.files import FileName, reading
+from gatec_runtime.formats.crc import checksum
 
 _FAULTS = (
     *(ValueError, TypeError, SyntaxError, EOFError, OverflowError, RuntimeError, IndexError),
@@ -90,14 +91,6 @@ def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, file: int, w
     if checksum(os.pread(file, header.length, start), stored) != member.CRC:
         raise ValueError(f"the checksum of {member.filename} is wrong")
     return header.orient(stored)
-
-
-def checksum(header: bytes, array: NDArray[Any]) -> int:
-    """The CRC-32 of an `.npy` file, as a zip archive records it."""
-    crc = zlib.crc32(header)
-    for piece in mapped.contents(array):
-        crc = zlib.crc32(piece.data, crc)
-    return crc
 
 
 def _read_header(stream: IO[bytes], size: int, what: str) -> _Header:

@@ -7,8 +7,8 @@ An `.npz` file is a zip archive, here uncompressed and always with the 64-bit fi
 
 from __future__ import annotations
 
+import ctypes
 import math
-import os
 import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,8 +19,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatec_runtime import mapped
+from gatec_runtime.bands import write_at
 from gatec_runtime.files import Draft, FolderDraft, reserve, writing
-from gatec_runtime.formats.npy_reader import checksum
+from gatec_runtime.formats.crc import checksum
 
 _ALIGNMENT = 64
 _ZIP64 = 45  # the version of the zip format that brought it
@@ -95,8 +96,8 @@ def file_name(array_name: str) -> str:
 
 
 class NpzWriter:
-    def __init__(self, draft: Draft, layouts: Mapping[str, Layout]) -> None:
-        self._draft = draft
+    def __init__(self, draft: Draft, layouts: Mapping[str, Layout], crc_library: ctypes.CDLL) -> None:
+        self._draft, self._crc_library = draft, crc_library
         self._members: dict[str, tuple[int, bytes]] = {}
         starts = {}
         self._end = 0
@@ -114,7 +115,7 @@ class NpzWriter:
         with writing(self._draft.path):
             for name, (offset, header) in self._members.items():
                 array = self.arrays[name]
-                crc, size = checksum(header, array), len(header) + array.nbytes
+                crc, size = checksum(header, array, self._crc_library), len(header) + array.nbytes
                 _store(self._draft.file.fileno(), offset, _zip_entry(name, crc, size) + header, array)
                 directory += _zip_entry(name, crc, size, offset)
             self._draft.file.seek(self._end)
@@ -122,7 +123,7 @@ class NpzWriter:
 
 
 def _store(file: int, offset: int, header: bytes, array: NDArray[Any]) -> None:
-    os.pwrite(file, header + (array.tobytes() if array.nbytes < mapped.SMALL else b""), offset)
+    write_at(file, memoryview(header + (array.tobytes() if array.nbytes < mapped.SMALL else b"")), offset)
 
 
 def _zip_entry(name: str, crc: int, size: int, offset: int | None = None) -> bytes:
