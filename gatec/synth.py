@@ -120,7 +120,7 @@ def synthesize(rtl: Rtl) -> bytes:
         messages = scratch.restore_paths(done.stdout.decode(errors="replace"))
         if done.returncode:
             raise _failure(rtl, messages, done.returncode)
-        for warning in re.findall(r"^(.*)Warning: ?(.*)", messages, re.MULTILINE):
+        for warning in re.findall(r"^(.*)Warning: ?(.*(?:\n  .*){0,20})", messages, re.MULTILINE):
             log.warning("%s%s", *warning)
         return (scratch.folder / "netlist.v").read_bytes()
 
@@ -235,6 +235,8 @@ def _failure(rtl: Rtl, messages: str, status: int) -> InputError | RunError:
         return InputError(
             f"module '{missing[1]}', used in '{missing[2]}', is not defined; add the file that defines it"
         )
+    if text.startswith("No top module found"):
+        return InputError(f"module '{rtl.top}' is empty or marked as a black box, so there is nothing to synthesize")
     if missing := re.search(r"selection is empty: =(\S+)", text):
         return InputError(f"--blackbox {missing[1]}: no such module; add a file that declares its ports")
     if missing := re.search(r"object for defparam `(.*?)`|does not have a parameter named '(.*?)'", text):

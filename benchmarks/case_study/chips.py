@@ -8,11 +8,11 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from importlib import resources
 from pathlib import Path
 
 import numpy as np
 
-import gatec_runtime
 from benchmarks.case_study import measure
 from benchmarks.case_study.measure import Figures
 from gatec import cpu
@@ -22,7 +22,7 @@ from gatec_runtime.bundle import Bundle
 
 CHIP = (FOLDER / "chip.v").read_text()
 
-_SOURCE_FOLDERS = (FOLDER.parents[1] / "gatec", FOLDER.parents[1] / "templates", Path(gatec_runtime.__file__).parent)
+_PACKAGES = ("gatec", "gatec.templates", "gatec_runtime")
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def size_options(workload: Workload) -> list[str]:
 @cache
 def _gatec_digest() -> str:
     digest = hashlib.sha256()
-    for file in sorted(file for folder in _SOURCE_FOLDERS for file in folder.rglob("*")):
+    for file in sorted(file for package in _PACKAGES for file in Path(str(resources.files(package))).rglob("*")):
         if file.is_file() and file.suffix != ".pyc":
             digest.update(file.read_bytes())
     return digest.hexdigest()

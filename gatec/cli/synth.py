@@ -11,11 +11,13 @@ from __future__ import annotations
 
 import argparse
 import gzip
+import logging
+from contextlib import closing
 from pathlib import Path
 
-from gatec.synth import Rtl, synthesize
+from gatec.synth import Rtl, find_yosys, synthesize
 from gatec_runtime.errors import InputError
-from gatec_runtime.files import write_file
+from gatec_runtime.files import Draft, writing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,12 +44,15 @@ def run(arguments: argparse.Namespace) -> int:
         blackboxes=arguments.blackboxes,
     )
     output: Path = arguments.output
-    if output.is_dir():
-        raise InputError(f"-o {output} is a folder; name the netlist's file")
     if any(output.resolve() == file.resolve() for file in rtl.files):
         raise InputError(f"-o {output} would overwrite a source; choose another name")
-    netlist = synthesize(rtl)
-    write_file(output, gzip.compress(netlist, mtime=0) if output.suffix == ".gz" else netlist)
+    with writing(output):
+        output.parent.mkdir(parents=True, exist_ok=True)
+    with closing(Draft(output)) as draft:
+        netlist = synthesize(rtl)
+        draft.write(gzip.compress(netlist, mtime=0) if output.suffix == ".gz" else netlist)
+        draft.commit()
+    logging.getLogger("gatec").info("wrote %s, with %s", output, find_yosys().version)
     return 0
 
 

@@ -23,9 +23,12 @@ module bank(input clk, we, input [1:0] a, input [3:0] d, output [3:0] rom_q, ram
   assign {rom_q, ram_q, table_q} = {rom[a], ram[a], known[a]};
 endmodule
 module gate(input a, b, output y); assign y = a & ~b; endmodule
+`ifndef SRAM
+`define SRAM
 module sram #(parameter W = 1) (input [W-1:0] a, output reg [W-1:0] y);
   always begin #1 y = a; end
 endmodule
+`endif
 module top(input clk, we, input [1:0] a, input [3:0] d, output [11:0] q, output [2:0] y, output [3:0] s);
   bank u(clk, we, a, d, q[3:0], q[7:4], q[11:8]);
   gate tied(a[0], 1'b0, y[0]), first(a[0], a[1], y[1]), second(a[0], a[1], y[2]);
@@ -108,6 +111,7 @@ def test_the_same_rtl_gives_the_same_netlist_in_any_folder(tmp_path, netlist):
     [
         ("module top;\nassign = ;\nendmodule", {}, r"bad\.v:2: syntax error"),
         ("module other; endmodule", {}, "define no module 'top'"),
+        ("module top; endmodule", {}, "'top' is empty"),
         ("module top(output y); missing u(y); endmodule", {}, "'missing', used in 'top', is not defined"),
         ("module top(output y); endmodule", {"blackboxes": ["sram"]}, "--blackbox sram: no such module"),
         ("module top(output y); endmodule", {"parameters": {"N": "1"}}, "-G N: module 'top' has no such parameter"),
@@ -124,6 +128,12 @@ def test_bad_input_is_named(tmp_path, monkeypatch, text, options, message):
     with pytest.raises(InputError, match=message) as raised:
         synthesize(Rtl([Path("bad.v")], "top", **options))
     assert ".link" not in str(raised.value)
+
+
+def test_a_warning_from_yosys_is_passed_on_with_its_details(tmp_path, caplog):
+    (tmp_path / "two.v").write_text("module top(input a, b, output y); assign y = ~a; assign y = a & b; endmodule")
+    synthesize(Rtl([tmp_path / "two.v"], "top"))
+    assert re.search(rf"conflicting drivers.*\n.*{tmp_path}/two.v:1", caplog.text)
 
 
 def test_a_failure_leaves_the_old_netlist_and_the_source_alone(tmp_path, monkeypatch):
