@@ -52,8 +52,10 @@ extern "C" __device__ void workout(u32 a, u32 b, u32* out) {
         a / (b | 1), a % (b >> 20 | 1), (u64)(x / (y >> 12 << 1 | 2)), (u64)(x % (y >> 20 << 1 | 2)),
         wide / (b | 1), (u64)((i64)wide % (y | 2)), wide / 10, (u64)((i64)x * y),
         a << (b & 31), a >> (b & 31), (u64)(x >> (b & 31)), wide << (b & 63), (u64)((i64)wide >> (b & 63)),
-        (u64)(x < y ? x : y), a < b ? b : a, x < 0 ? -a : a, (u64)((i64)wide < y), a >> 7 & 0x3FF, (u64)((int)(a << 9) >> 21),
-        (u64)(signed char)a, (u64)((short)a * (unsigned char)b), (u64)((short)a < (short)b), (a & ~0xFF0u) | (b & 0xFF0),
+        (u64)(x < y ? x : y), a < b ? b : a, x < 0 ? -a : a, (u64)((i64)wide < y),
+        a >> 7 & 0x3FF, (u64)((int)(a << 9) >> 21),
+        (u64)(signed char)a, (u64)((short)a * (unsigned char)b), (u64)((short)a < (short)b),
+        (a & ~0xFF0u) | (b & 0xFF0),
         __popc(a), (u64)__clzll(wide >> (b & 63)), (u64)__ffs(a), __brev(a), __umulhi(a, b), (u64)__mul64hi(wide, y),
         __funnelshift_l(a, b, a), __funnelshift_rc(a, b, a & 63), __byte_perm(a, b, a & 0x7777),
         (u64)table[a % 5], pair.steps, pair.peak, trail[b % 7],
@@ -116,6 +118,16 @@ KERNEL(increment) {
 }
 
 KERNEL(misaligned) { *(uint4*)(in + 2) = make_uint4(1, 2, 3, count); }
+
+KERNEL(last_one_wins) { out[0] = THREAD; }
+
+KERNEL(changes_what_it_takes_for_constant) { in[THREAD] = __ldg(in + THREAD) + 1; }
+
+KERNEL(jump_table) {
+    asm("{ targets: .branchtargets first, second, third; brx.idx %1, targets;"
+        "  second: mov.u32 %0, 20; bra done; first: mov.u32 %0, 10; bra done; third: mov.u32 %0, 30; done: }"
+        : "=r"(out[THREAD]) : "r"(in[THREAD]));
+}
 
 template <bool barrier>
 __device__ void mirror_block(u32* in, u32* out, u64 count) {

@@ -96,6 +96,10 @@ def test_votes_shuffles_atomics_and_barriers(target):
         ]
 
 
+def test_each_lane_takes_its_own_entry_of_a_jump_table():
+    assert run("kernel", "jump_table", [2, 0, 1, 0], 4, 1, 4, 0)[0] == [30, 10, 20, 10]
+
+
 def test_a_wrong_lop3_table_gives_wrong_results(tmp_path):
     a, b, c = RANDOM.reshape(-1, 3).T
     arguments = ("kernel", "majority", RANDOM, 128, 2, 64, 0)
@@ -129,9 +133,17 @@ def test_a_missing_barrier_gives_wrong_results(order):
     assert run("kernel", "mirror_without_barrier", values, 64, 1, 64, 64, order=order)[0] != values[::-1]
 
 
-def test_a_missing_barrier_is_named_as_a_race():
-    seen, said = run("kernel", "mirror_without_barrier", RANDOM[:64], 64, 1, 64, 64, races=True)
-    assert seen == "LAUNCH_FAILED" and "another warp, with no barrier between" in said
+@pytest.mark.parametrize(
+    ("kernel", "blocks", "threads", "reason"),
+    [
+        ("mirror_without_barrier", 1, 64, "another warp, with no barrier between"),
+        ("last_one_wins", 2, 1, "written by another block"),
+        ("changes_what_it_takes_for_constant", 1, 1, "although ld.global.nc reads it"),
+    ],
+)
+def test_races_within_a_launch_are_named(kernel, blocks, threads, reason):
+    seen, said = run("kernel", kernel, RANDOM[:64], 64, blocks, threads, 64, races=True)
+    assert seen == "LAUNCH_FAILED" and reason in said
 
 
 def test_a_missing_dependency_in_a_graph_shows():

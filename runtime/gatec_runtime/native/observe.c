@@ -188,7 +188,8 @@ static int32_t need_pin(struct walk *walk, struct item at, int32_t pin) {
     int64_t source = block->sources[pin * block->instances + at.instance];
     if (source < CLOCK) return source;
     if (source == CLOCK) return at.time > walk->clock_rises_after && at.time <= walk->clock_falls_after;
-    if (source < walk->blocks[0].first_export) return add_node(walk, (struct node){source - FIRST_INPUT, 0, 0, INPUT, 0, 0});
+    if (source < walk->blocks[0].first_export)
+        return add_node(walk, (struct node){source - FIRST_INPUT, 0, 0, INPUT, 0, 0});
 
     int32_t owner = walk->block_count - 1;
     while (walk->blocks[owner].first_export > source) owner--;
@@ -215,7 +216,8 @@ static int32_t net_value(struct walk *walk, struct item item) {
     if (driver == BY_PIN) return need_pin(walk, item, row);
     if (driver == BY_HELD) return held_value(walk, item, row);
     const int32_t *inputs = &block->gate_inputs[3 * (int64_t)row];
-    int32_t a = need_net(walk, item, inputs[0]), b = need_net(walk, item, inputs[1]), c = need_net(walk, item, inputs[2]);
+    int32_t a = need_net(walk, item, inputs[0]), b = need_net(walk, item, inputs[1]),
+            c = need_net(walk, item, inputs[2]);
     return a == PENDING || b == PENDING || c == PENDING ? PENDING : add_gate(walk, block->table[row], a, b, c);
 }
 
@@ -230,7 +232,8 @@ static int32_t logic_value(struct walk *walk, struct item item) {
     }
     if (kind == LOGIC_READ) {
         int32_t word = need(walk, (struct item){item.block, item.instance, a, READ, 0, false});
-        return word == PENDING ? PENDING : add_node(walk, (struct node){word, b, 0, BIT, 0, later_stage(walk, 0, word)});
+        return word == PENDING ? PENDING
+                               : add_node(walk, (struct node){word, b, 0, BIT, 0, later_stage(walk, 0, word)});
     }
     int32_t left = need_logic(walk, item, a), right = need_logic(walk, item, b);
     if (left == PENDING || right == PENDING) return PENDING;
@@ -262,7 +265,8 @@ static int32_t work_out(struct walk *walk, struct item wanted) {
     while (walk->depth) {
         struct item item = walk->stack[walk->depth - 1];
         int32_t *known = known_place(walk, item);
-        if (!*known) *known = 1 + (item.what == NET ? net_value : item.what == LOGIC ? logic_value : read_value)(walk, item);
+        if (!*known)
+            *known = 1 + (item.what == NET ? net_value : item.what == LOGIC ? logic_value : read_value)(walk, item);
         if (*known) walk->depth--;
     }
     return need_net(walk, wanted, wanted.index);
@@ -292,7 +296,8 @@ static bool walk_all(struct walk *walk, const int32_t *settled, int32_t steps, c
     for (int32_t step = 0; step < steps; step++) {
         for (int64_t i = 0; i < count; i++) {
             const int32_t *net = &wanted[3 * i];
-            results[step * count + i] = work_out(walk, (struct item){net[0], net[1], net[2], NET, settled[step], step > 0});
+            results[step * count + i] =
+                work_out(walk, (struct item){net[0], net[1], net[2], NET, settled[step], step > 0});
         }
     }
     return true;

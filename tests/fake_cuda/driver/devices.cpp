@@ -107,10 +107,14 @@ OFFER(cuDevicePrimaryCtxSetFlags)
 void create_context(Handle* handle, u32, int device) { context_stack.push_back(*handle = new_context(device)); }
 OFFER_AS("cuCtxCreate", 0, create_context)
 
-void create_context_with_affinity(Handle* handle, void*, int, u32 flags, int device) { create_context(handle, flags, device); }
+void create_context_with_affinity(Handle* handle, void*, int, u32 flags, int device) {
+    create_context(handle, flags, device);
+}
 OFFER_AS("cuCtxCreate", 11040, create_context_with_affinity)
 
-void create_context_with_options(Handle* handle, void*, u32 flags, int device) { create_context(handle, flags, device); }
+void create_context_with_options(Handle* handle, void*, u32 flags, int device) {
+    create_context(handle, flags, device);
+}
 OFFER_AS("cuCtxCreate", 12050, create_context_with_options)
 
 void cuCtxDestroy(Handle handle) {
@@ -171,6 +175,7 @@ void check_device(int device) {
 }
 
 int shared_memory_limit() {
-    const std::map<int, int> kilobytes = {{75, 64}, {80, 163}, {87, 163}, {90, 227}, {100, 227}, {103, 227}, {110, 227}};
+    const std::map<int, int> kilobytes = {{75, 64},   {80, 163},  {87, 163}, {90, 227},
+                                          {100, 227}, {103, 227}, {110, 227}};
     return (kilobytes.count(settings().capability) ? kilobytes.at(settings().capability) : 99) << 10;
 }

@@ -56,20 +56,24 @@ void fail_if_planned(const char* name) {
     for (PlannedFailure& planned : settings().failures) {
         bool on_device = planned.device < 0 || (current && settings().devices[current->device] == planned.device);
         if (planned.call != name || !on_device || --planned.calls_left != 0) continue;
-        if (current && (planned.result == LAUNCH_FAILED || planned.result == ILLEGAL_ADDRESS)) current->error = planned.result;
+        if (current && (planned.result == LAUNCH_FAILED || planned.result == ILLEGAL_ADDRESS))
+            current->error = planned.result;
         throw Failure{planned.result, ""};
     }
 }
 
 }  // namespace
 
-bool offer(const char* name, int since_version, void* entry) { return offers()[name].emplace(since_version, entry).second; }
+bool offer(const char* name, int since_version, void* entry) {
+    return offers()[name].emplace(since_version, entry).second;
+}
 
 Result guarded_call(const char* name, void (*body)(void*), void* closure) {
     std::lock_guard held(lock);
     try {
         log_call(name);
-        if (initialized_in != getpid() && !works_before_init(name)) fail(NOT_INITIALIZED, "this process has not called cuInit");
+        if (initialized_in != getpid() && !works_before_init(name))
+            fail(NOT_INITIALIZED, "this process has not called cuInit");
         fail_if_planned(name);
         body(closure);
         return SUCCESS;
@@ -82,8 +86,8 @@ Result guarded_call(const char* name, void (*body)(void*), void* closure) {
 }
 
 // Like a real driver, this has nothing for a version later than its own.
-extern "C" __attribute__((visibility("default"))) Result cuGetProcAddress_v2(const char* name, void** entry, int version,
-                                                                             u64, int* status) {
+extern "C" __attribute__((visibility("default"))) Result cuGetProcAddress_v2(const char* name, void** entry,
+                                                                             int version, u64, int* status) {
     *entry = nullptr;
     if (offers().count(name) && version <= settings().driver_version)
         for (auto [since_version, offered] : offers()[name])

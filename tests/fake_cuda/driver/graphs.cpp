@@ -114,18 +114,21 @@ void cuGraphAddEmptyNode(Handle* node, Handle graph, const Handle* after, size_t
 }
 OFFER(cuGraphAddEmptyNode)
 
-void cuGraphAddKernelNode(Handle* node, Handle graph, const Handle* after, size_t count, const KernelParameters* launch) {
+void cuGraphAddKernelNode(Handle* node, Handle graph, const Handle* after, size_t count,
+                          const KernelParameters* launch) {
     add_node(node, graph, after, count, launch_work(*launch));
 }
 OFFER(cuGraphAddKernelNode)
 
-void cuGraphAddMemcpyNode(Handle* node, Handle graph, const Handle* after, size_t count, const CopyParameters* copy, Handle owner) {
+void cuGraphAddMemcpyNode(Handle* node, Handle graph, const Handle* after, size_t count, const CopyParameters* copy,
+                          Handle owner) {
     object<Context>(owner);
     add_node(node, graph, after, count, copy_work(*copy));
 }
 OFFER(cuGraphAddMemcpyNode)
 
-void cuGraphAddMemsetNode(Handle* node, Handle graph, const Handle* after, size_t count, const MemsetParameters* fill, Handle owner) {
+void cuGraphAddMemsetNode(Handle* node, Handle graph, const Handle* after, size_t count, const MemsetParameters* fill,
+                          Handle owner) {
     object<Context>(owner);
     add_node(node, graph, after, count, memset_work(*fill));
 }

@@ -84,7 +84,8 @@ void cuModuleLoadData(Handle* handle, const char* image) {
     for (const auto& [name, address] : module->program.variables) allocation_before(address)->context = current.context;
     check_compatibility(module->program.target, false);
     int needed_driver = (module->program.version / 10 + 4) * 1000;  // PTX 9 came with CUDA 13
-    if (settings().driver_version < needed_driver) throw Failure{is_cubin ? INVALID_IMAGE : UNSUPPORTED_PTX_VERSION, ""};
+    if (settings().driver_version < needed_driver)
+        throw Failure{is_cubin ? INVALID_IMAGE : UNSUPPORTED_PTX_VERSION, ""};
 
     std::map<std::string, u32> registers = is_cubin ? Cubin(image).registers() : std::map<std::string, u32>();
     for (const auto& [name, kernel] : module->program.kernels) {
@@ -148,7 +149,8 @@ OFFER(cuFuncGetAttribute)
 void cuFuncSetAttribute(Handle handle, int attribute, int value) {
     auto function = object<LoadedFunction>(handle);
     if (attribute == CARVEOUT && value >= -1 && value <= 100) return;
-    if (attribute != DYNAMIC_SHARED_LIMIT) fail(INVALID_VALUE, "unknown function attribute %d, or a bad value", attribute);
+    if (attribute != DYNAMIC_SHARED_LIMIT)
+        fail(INVALID_VALUE, "unknown function attribute %d, or a bad value", attribute);
     if (value < 0 || value + int(function->kernel->shared_bytes) > shared_memory_limit())
         fail(INVALID_VALUE, "the card has no room for %d bytes of dynamic shared memory", value);
     function->dynamic_shared_limit = value;
@@ -160,7 +162,9 @@ OFFER(cuFuncSetCacheConfig)
 
 void cuLaunchKernel(Handle function, u32 grid_x, u32 grid_y, u32 grid_z, u32 block_x, u32 block_y, u32 block_z,
                     u32 shared_bytes, Handle stream, void** arguments, void** extra) {
-    submit(stream, launch_work({function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, arguments, extra}));
+    submit(
+        stream,
+        launch_work({function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, arguments, extra}));
 }
 OFFER(cuLaunchKernel)
 
@@ -187,7 +191,8 @@ void check_shape(const KernelParameters& launch, const LoadedFunction& function)
 std::vector<u8> frozen_arguments(const KernelParameters& launch, const Kernel& kernel) {
     std::vector<u8> frozen(kernel.parameter_bytes);
     if (frozen.empty()) return frozen;
-    if (!launch.arguments == !launch.extra) fail(INVALID_VALUE, "%s needs its arguments, given once", kernel.name.c_str());
+    if (!launch.arguments == !launch.extra)
+        fail(INVALID_VALUE, "%s needs its arguments, given once", kernel.name.c_str());
     if (launch.arguments) {
         for (size_t i = 0; i < kernel.parameters.size(); i++)
             memcpy(&frozen[kernel.parameters[i].offset], launch.arguments[i], kernel.parameters[i].size);

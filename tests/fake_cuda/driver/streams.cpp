@@ -42,13 +42,15 @@ void join_implicitly(Stream& stream) {
     for (auto& other : current.streams) {
         if (!other->blocking) continue;
         if (other->captured.capture)
-            spoil(*other->captured.capture, STREAM_CAPTURE_IMPLICIT, "the default stream is used while a blocking stream is captured");
+            spoil(*other->captured.capture, STREAM_CAPTURE_IMPLICIT,
+                  "the default stream is used while a blocking stream is captured");
         join(stream.queued, other->queued);
     }
 }
 
 bool is_pending(const Mark& mark) {
-    return std::any_of(mark.after.begin(), mark.after.end(), [](size_t number) { return context().queue.count(number); });
+    return std::any_of(mark.after.begin(), mark.after.end(),
+                       [](size_t number) { return context().queue.count(number); });
 }
 
 // Does the queued work that a mark comes after, and no other.
@@ -86,7 +88,8 @@ void query(const Mark& mark) {
 
 const Mark& mark_to_wait_for(Handle handle) {
     Stream& stream = stream_of(handle);
-    if (stream.captured.capture) spoil(*stream.captured.capture, STREAM_CAPTURE_UNSUPPORTED, "the stream is being captured");
+    if (stream.captured.capture)
+        spoil(*stream.captured.capture, STREAM_CAPTURE_UNSUPPORTED, "the stream is being captured");
     join_implicitly(stream);
     return stream.queued;
 }
@@ -123,8 +126,10 @@ void cuStreamWaitEvent(Handle handle, Handle event, u32 flags) {
     Stream& stream = stream_of(handle);
     const Mark& mark = object<Event>(event)->mark;
     std::shared_ptr<Capture>& capture = stream.captured.capture;
-    if (capture && !mark.capture) spoil(*capture, STREAM_CAPTURE_ISOLATION, "a capture waits for an event from outside it");
-    if (capture && capture != mark.capture) spoil(*capture, STREAM_CAPTURE_MERGE, "the event belongs to another capture");
+    if (capture && !mark.capture)
+        spoil(*capture, STREAM_CAPTURE_ISOLATION, "a capture waits for an event from outside it");
+    if (capture && capture != mark.capture)
+        spoil(*capture, STREAM_CAPTURE_MERGE, "the event belongs to another capture");
     if (mark.capture && mark.capture->ended) fail(CAPTURED_EVENT, "the event was recorded in a capture that has ended");
     capture = mark.capture;
     join(capture ? stream.captured : stream.queued, mark);
@@ -205,7 +210,8 @@ void cuStreamEndCapture(Handle handle, Handle* graph) {
         if (other->captured.capture == capture) other->captured = {};
     *graph = 0;
     if (capture->invalidated) fail(STREAM_CAPTURE_INVALIDATED, "an earlier call spoiled the capture");
-    if (std::count(joined.begin(), joined.end(), false)) fail(STREAM_CAPTURE_UNJOINED, "a stream was forked and never joined");
+    if (std::count(joined.begin(), joined.end(), false))
+        fail(STREAM_CAPTURE_UNJOINED, "a stream was forked and never joined");
     *graph = keep(capture->graph);
 }
 OFFER(cuStreamEndCapture)
@@ -239,7 +245,8 @@ void synchronize_stream(Handle stream) { reach(mark_to_wait_for(stream)); }
 void synchronize_context() {
     Mark everything;
     for (auto& stream : context().streams)
-        if (stream->captured.capture) spoil(*stream->captured.capture, STREAM_CAPTURE_UNSUPPORTED, "a stream is being captured");
+        if (stream->captured.capture)
+            spoil(*stream->captured.capture, STREAM_CAPTURE_UNSUPPORTED, "a stream is being captured");
     for (const auto& [number, node] : context().queue) everything.after.push_back(number);
     reach(everything);
 }

@@ -21,8 +21,10 @@ struct Rows {
     bool is_pageable() const { return !is_device_address(address) && !allocation_at(address); }
 
     u8* bytes(u64 width, u64 height) const {
-        if (height > 1 && (pitch < width || pitch > INT32_MAX)) fail(INVALID_VALUE, "a pitch of %" PRIu64 " bytes", pitch);
-        if (type == HOST_MEMORY && is_device_address(address)) fail(INVALID_VALUE, "a device address is given for the host's");
+        if (height > 1 && (pitch < width || pitch > INT32_MAX))
+            fail(INVALID_VALUE, "a pitch of %" PRIu64 " bytes", pitch);
+        if (type == HOST_MEMORY && is_device_address(address))
+            fail(INVALID_VALUE, "a device address is given for the host's");
         if (type != DEVICE_MEMORY && address && is_pageable()) return reinterpret_cast<u8*>(address);
         u64 span = (height - 1) * pitch + width;
         Allocation* found = allocation_at(address);
@@ -151,7 +153,8 @@ void free_in_context(u64 address, bool on_host, bool registered) {
     synchronize_context();
     Allocation* found = allocation_at(address);
     if (!found || found->start != address || (found->device == HOST) != on_host || found->registered != registered)
-        fail(registered ? HOST_MEMORY_NOT_REGISTERED : INVALID_VALUE, "no such allocation starts at 0x%" PRIx64, address);
+        fail(registered ? HOST_MEMORY_NOT_REGISTERED : INVALID_VALUE, "no such allocation starts at 0x%" PRIx64,
+             address);
     release(address);
 }
 
@@ -207,7 +210,8 @@ Work copy_work(const CopyParameters& copy) {
 
 Work memset_work(const MemsetParameters& fill) {
     u64 size = fill.element_size;
-    if ((size != 1 && size != 2 && size != 4) || fill.address % size) fail(INVALID_VALUE, "the elements are misaligned");
+    if ((size != 1 && size != 2 && size != 4) || fill.address % size)
+        fail(INVALID_VALUE, "the elements are misaligned");
     if (!fill.width || !fill.height) return [](const Unordered&) {};
     Rows rows = {fill.address, fill.pitch, DEVICE_MEMORY};
     rows.bytes(fill.width * size, fill.height);

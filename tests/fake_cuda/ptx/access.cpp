@@ -46,7 +46,8 @@ Region region_at(Warp& warp, const Instruction& in, u64 address, u64 length) {
     Space space = inside >= PARAMETERS ? Space::parameter : inside >= LOCAL ? Space::local : Space::shared;
     if (in.space == Space::shared || in.space == Space::local) space = in.space;
     Region region = {PARAMETERS, launch.parameters.size(), const_cast<u8*>(launch.parameters.data()), 0, nullptr, true};
-    if (space == Space::local) region = {LOCAL, launch.kernel->local_bytes, warp.local.data(), launch.kernel->local_bytes};
+    if (space == Space::local)
+        region = {LOCAL, launch.kernel->local_bytes, warp.local.data(), launch.kernel->local_bytes};
     if (space == Space::shared) region = shared_region(*warp.block, inside);
     if (!region.holds(inside, length))
         fail(ILLEGAL_ADDRESS, "%" PRIu64 " bytes out of bounds at offset %" PRId64 " of %" PRIu64 " bytes of %s memory",
@@ -64,7 +65,8 @@ const char* race_between(const Block& block, const Access& earlier, const Access
     if (earlier.assumed_constant || now.assumed_constant) return "this launch, although ld.global.nc reads it";
     if (block.launch.kernel->has_fence) return nullptr;
     if (earlier.block != now.block) return "another block";
-    return earlier.warp != now.warp && earlier.barriers == now.barriers ? "another warp, with no barrier between" : nullptr;
+    return earlier.warp != now.warp && earlier.barriers == now.barriers ? "another warp, with no barrier between"
+                                                                        : nullptr;
 }
 
 void check_for_races(const Warp& warp, const Instruction& in, Shadow* words, u64 count, bool writes) {

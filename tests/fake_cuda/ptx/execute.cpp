@@ -22,7 +22,8 @@ void add_path(Warp& warp, Path path) {
     if (!path.lanes) return;
     auto place = warp.paths.begin();
     for (; place != warp.paths.end() && place->position <= path.position; ++place) {
-        if (place->position == path.position && (place->state == Path::at_barrier) == (path.state == Path::at_barrier)) {
+        if (place->position == path.position &&
+            (place->state == Path::at_barrier) == (path.state == Path::at_barrier)) {
             *place = {path.position, place->lanes | path.lanes, path.state};
             return;
         }
@@ -48,7 +49,8 @@ bool members_are_present(const Warp& warp, const Instruction& in, Mask active) {
 void change_flow(Warp& warp, const Instruction& in, Path path) {
     Mask active = guarded_lanes(warp, in, path.lanes);
     if (in.flow == Flow::collective) {
-        if (!members_are_present(warp, in, active)) return add_path(warp, {path.position, path.lanes, Path::at_collective});
+        if (!members_are_present(warp, in, active))
+            return add_path(warp, {path.position, path.lanes, Path::at_collective});
         in.action(warp, in, active);
         return add_path(warp, {path.position + 1, path.lanes});
     }
@@ -71,7 +73,8 @@ void change_flow(Warp& warp, const Instruction& in, Path path) {
 
 // Runs the first path that can run, until its flow changes or it meets the next. False if there is none.
 bool run_a_path(Warp& warp, const Instruction* code) {
-    auto first = std::find_if(warp.paths.begin(), warp.paths.end(), [](Path path) { return path.state == Path::running; });
+    auto first =
+        std::find_if(warp.paths.begin(), warp.paths.end(), [](Path path) { return path.state == Path::running; });
     if (first == warp.paths.end()) return false;
     Path path = *first;
     auto next = warp.paths.erase(first);

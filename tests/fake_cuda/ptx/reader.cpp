@@ -87,7 +87,8 @@ Dimensions read_dimensions(Tokens& tokens) {
 void read_launch_bounds(Tokens& tokens, Kernel& kernel) {
     while (tokens.peek() != "{") {
         std::string_view directive = tokens.next();
-        if (directive != ".maxntid" && directive != ".reqntid" && directive != ".minnctapersm" && directive != ".maxnreg")
+        if (directive != ".maxntid" && directive != ".reqntid" && directive != ".minnctapersm" &&
+            directive != ".maxnreg")
             tokens.refuse("unknown directive " + std::string(directive));
         Dimensions size = read_dimensions(tokens);
         if (directive == ".maxntid") kernel.max_threads = size[0] * size[1] * size[2];
@@ -230,7 +231,8 @@ void BodyReader::read_registers() {
         bool numbered = tokens.take("<");
         u32 count = numbered ? tokens.number() : 1;
         if (numbered) tokens.expect(">");
-        (numbered ? scopes.back().numbered : scopes.back().names)[name] = {draft.kernel.register_count, count, type->bits};
+        (numbered ? scopes.back().numbered : scopes.back().names)[name] = {draft.kernel.register_count, count,
+                                                                           type->bits};
         draft.kernel.register_count += count;
     } while (tokens.take(","));
 }

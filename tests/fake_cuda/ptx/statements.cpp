@@ -13,8 +13,10 @@ constexpr std::string_view HINTS[] = {
     "L1::evict_last", "L1::evict_unchanged", "L1::no_allocate", "L2::64B", "L2::128B", "L2::256B"};
 
 constexpr std::pair<std::string_view, Space> SPACES[] = {
-    {"global", Space::global}, {"shared", Space::shared},   {"shared::cta", Space::shared},     {"local", Space::local},
-    {"const", Space::constant}, {"param", Space::parameter}, {"param::entry", Space::parameter}, {"param::func", Space::parameter}};
+    {"global", Space::global},          {"shared", Space::shared},
+    {"shared::cta", Space::shared},     {"local", Space::local},
+    {"const", Space::constant},         {"param", Space::parameter},
+    {"param::entry", Space::parameter}, {"param::func", Space::parameter}};
 
 void trap(Warp&, const Instruction&, Mask) { fail(LAUNCH_FAILED, "trap"); }
 
@@ -73,7 +75,8 @@ void BodyReader::split_opcode(std::string_view token) {
         end = std::min(token.find('.', start), token.size());
         std::string_view piece = token.substr(start, end - start);
         if (std::optional<Type> type = type_named(piece)) {
-            bool only_moves = opcode.name == "mov" || opcode.name == "selp" || token.starts_with("ld.") || token.starts_with("st.");
+            bool only_moves =
+                opcode.name == "mov" || opcode.name == "selp" || token.starts_with("ld.") || token.starts_with("st.");
             if (piece[0] == 'f' && !only_moves) tokens.refuse("unknown instruction: it works on floats");
             opcode.types.push_back(*type);
         } else {
@@ -120,7 +123,8 @@ Operand BodyReader::read_source() {
     if (tokens.take("!")) return compute("not", PREDICATE, {read_source()});
     std::string_view name = tokens.next();
     if (std::optional<Symbol> symbol = find(name))
-        return symbol->address ? constant(*symbol->address + (tokens.take("+") ? tokens.number() : 0)) : symbol->operand;
+        return symbol->address ? constant(*symbol->address + (tokens.take("+") ? tokens.number() : 0))
+                               : symbol->operand;
     Action special = find_special_register(name);
     if (!special) tokens.refuse("unknown name " + std::string(name));
     return emit(special, WORD, temporary()).result;

@@ -60,7 +60,8 @@ u64 Tokens::number() {
     if (digits.starts_with("0f") || digits.starts_with("0d")) base = 16;  // the bits of a float
     char* stop;
     u64 value = strtoull(digits.data() + (base ? 2 : 0), &stop, base);
-    if (digits.empty() || stop != digits.data() + digits.size()) refuse("'" + std::string(digits) + "' is not an integer");
+    if (digits.empty() || stop != digits.data() + digits.size())
+        refuse("'" + std::string(digits) + "' is not an integer");
     return value;
 }
 
