@@ -1,4 +1,4 @@
-"""From mapped operations to instructions on registers and places in memory. allocate.c does the work."""
+"""From mapped operations to instructions on registers and places in memory. native/ does the work."""
 
 from __future__ import annotations
 
@@ -11,11 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatec.cpu.targets import Target
+from gatec.logic import network
+from gatec.logic.guards import Guards
 from gatec.logic.mapped import Mapped, Nodes
-from gatec.toolchain import library_from
+from gatec.toolchain import shared_library
 from gatec_runtime.cpu.program import Access, Routine
 from gatec_runtime.errors import RunError
-from gatec_runtime.logic import INPUT, READ, STATE
+from gatec_runtime.logic import INPUT, READ, STATE, Literals
 
 NONE = -1
 IN_REGISTER, IN_STATE, IN_FRAME, IN_LOCAL = range(4)
@@ -47,6 +49,7 @@ class _Request(ctypes.Structure):
             *("store_count", "store_slot", "store_value"),
             "store_old",  # for each store, the node of the value that it overwrites, or NONE
             "kept_until",  # for each node, the node before which the engine last needs it in the frame, or NONE
+            *("class_of", "class_count"),
             *("registers", "ternary", "chunk_operations"),
             "frame_place",  # given back, for the nodes that are kept or read from a memory
             *("code", "code_size", "frame_size", "local_size"),  # given back
@@ -56,10 +59,14 @@ class _Request(ctypes.Structure):
 
 @cache
 def _library() -> ctypes.CDLL:
-    return ctypes.CDLL(str(library_from(Path(__file__).with_name("allocate.c"))))
+    files = [
+        Path(network.__file__).with_name("native") / "network.h",
+        *Path(__file__).with_name("native").glob("*.[ch]"),
+    ]
+    return ctypes.CDLL(str(shared_library({file.name: file.read_bytes() for file in files}, ["-Wl,-Bsymbolic"])))
 
 
-def allocate(mapped: Mapped, widths: list[int], target: Target, first_chunk: int) -> Code:
+def allocate(mapped: Mapped, guards: Guards, widths: list[int], target: Target, first_chunk: int) -> Code:
     """`widths` are those of the kernel's memories."""
     node_count = len(mapped.kind)
     read_nodes = _nodes_by_read(mapped)
@@ -73,13 +80,15 @@ def allocate(mapped: Mapped, widths: list[int], target: Target, first_chunk: int
         "store_slot": slots,
         "store_value": values,
         "store_old": old,
-        "kept_until": _kept_until(mapped, read_nodes),
+        "kept_until": _kept_until(mapped, guards, read_nodes),
+        "class_of": guards.class_of,
         "frame_place": frame_place,
         "code": rows,
     }
     request = _Request(
         node_count=node_count,
         store_count=len(slots),
+        class_count=len(guards.literals),
         registers=target.registers,
         ternary=target.ternary,
         chunk_operations=target.chunk_operations,
@@ -87,7 +96,8 @@ def allocate(mapped: Mapped, widths: list[int], target: Target, first_chunk: int
     )
     if _library().gatec_allocate(ctypes.byref(request)):
         raise RunError("out of memory while allocating registers")
-    chunks, steps = _cut_chunks(rows[: request.code_size].copy())
+    chunks, steps, chunk_guards = _cut_chunks(rows[: request.code_size].copy(), mapped, guards)
+    tested = np.concatenate([np.empty(0, np.int32), *chunk_guards])
     unused = request.frame_size  # a place for the bits of a read that nothing needs
 
     def read_access(number: int) -> Access:
@@ -99,6 +109,8 @@ def allocate(mapped: Mapped, widths: list[int], target: Target, first_chunk: int
     routine = Routine(
         first_chunk=first_chunk,
         steps=steps,
+        guard_start=np.cumsum([0, *map(len, chunk_guards)], dtype=np.int32),
+        guards=2 * frame_place[tested >> 1] + (tested & 1),
         inputs=mapped.operands[mapped.kind == INPUT, 0],
         outputs=frame_place[mapped.outputs],
         reads=tuple(map(read_access, range(len(mapped.reads)))),
@@ -130,23 +142,28 @@ def _stores(mapped: Mapped) -> tuple[Nodes, Nodes, Nodes]:
     return mapped.next_slots[changes].astype(np.int32), mapped.next_values[changes], old[changes]
 
 
-def _kept_until(mapped: Mapped, read_nodes: dict[int, Nodes]) -> Nodes:
+def _kept_until(mapped: Mapped, guards: Guards, read_nodes: dict[int, Nodes]) -> Nodes:
     until = np.full(len(mapped.kind), NONE, np.int32)
     for number, nodes in read_nodes.items():
         until[mapped.reads[number].address] = nodes[0]
     for nodes in (mapped.outputs, *(part for w in mapped.writes for part in (w.address, w.data, w.enable))):
         until[nodes] = len(until)
+    until[np.concatenate(guards.literals) >> 1] = len(until)
     return until
 
 
-def _cut_chunks(rows: NDArray[np.int32]) -> tuple[tuple[Chunk, ...], NDArray[np.int32]]:
+def _cut_chunks(rows: Chunk, mapped: Mapped, guards: Guards) -> tuple[tuple[Chunk, ...], Nodes, list[Literals]]:
+    """The chunks, the steps, and for each chunk those of its guards that are known when it starts."""
     chunks: list[Chunk] = []
-    steps, start = [], 0
+    steps, chunk_guards, start = [], [], 0
     for stop in np.flatnonzero(rows[:, 0] < 0).tolist():
         if rows[stop, 0] == _READ_MEMORY:
             steps.append(~int(rows[stop, 1]))
         elif rows[stop, 0] == _END_OF_CHUNK and stop > start:
             steps.append(len(chunks))
             chunks.append(rows[start:stop])
+            literals, last_computed = guards.literals[rows[stop, 1]], rows[stop, 2]
+            is_source = np.isin(mapped.kind[literals >> 1], (INPUT, STATE))
+            chunk_guards.append(literals[is_source | (literals >> 1 <= last_computed)])
         start = stop + 1
-    return tuple(chunks), np.array(steps, np.int32)
+    return tuple(chunks), np.array(steps, np.int32), chunk_guards

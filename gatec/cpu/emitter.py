@@ -17,7 +17,7 @@ from gatec.cpu import assembly, portable
 from gatec.cpu.allocation import COPY, INDEX_MASK, Chunk, Code, allocate
 from gatec.cpu.targets import TARGETS, Target
 from gatec.logic.kernel import Kernel
-from gatec.logic.mapping import map_binary, map_ternary
+from gatec.logic.mapping import map_guarded
 from gatec.toolchain import library_from, shared_library
 from gatec_runtime import tables
 from gatec_runtime.bundle import Bundle
@@ -63,8 +63,8 @@ def _buildable(name: str) -> Target:
 def _compile(kernels: Sequence[Kernel], target: Target) -> list[Code]:
     codes, chunk_count = [], 0
     for kernel in kernels:
-        mapped = map_ternary(kernel) if target.ternary else map_binary(kernel)
-        codes.append(allocate(mapped, [width for width, _ in kernel.memories], target, chunk_count))
+        mapped, guards = map_guarded(kernel, target.ternary)
+        codes.append(allocate(mapped, guards, [width for width, _ in kernel.memories], target, chunk_count))
         chunk_count += len(codes[-1].chunks)
     return codes
 

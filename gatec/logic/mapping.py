@@ -7,9 +7,11 @@ from collections.abc import Callable
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
+from gatec.logic.guards import Guards, find_guards, no_guards
 from gatec.logic.kernel import Kernel
 from gatec.logic.mapped import Mapped
-from gatec.logic.network import Network, cover, fold_inversions, from_kernel, order, resubstitute, to_mapped
+from gatec.logic.network import Network, cover, fold_inversions, from_kernel, resubstitute, to_mapped
+from gatec.logic.ordering import find_replaced, order
 
 Result = TypeVar("Result")
 
@@ -28,22 +30,28 @@ def _once(function: Callable[[Kernel], Result]) -> Callable[[Kernel], Result]:
 
 
 @_once
-def _restructured(kernel: Kernel) -> Network:
+def _two_input(kernel: Kernel) -> Network:
     return resubstitute(from_kernel(kernel), ternary=False)
 
 
-def _finished(network: Network, kernel: Kernel, ternary: bool) -> Mapped:
-    return to_mapped(order(fold_inversions(network, ternary), kernel, thorough=True), kernel)
+@_once
+def _three_input(kernel: Kernel) -> Network:
+    return fold_inversions(resubstitute(cover(_two_input(kernel)), ternary=True), ternary=True)
 
 
 @_once
 def map_ternary(kernel: Kernel) -> Mapped:
     """Operations of up to three inputs, with any table."""
-    network = resubstitute(cover(_restructured(kernel)), ternary=True)
-    return _finished(network, kernel, ternary=True)
+    network = _three_input(kernel)
+    return to_mapped(order(network, find_replaced(network, kernel), no_guards(network))[0], kernel)
 
 
-@_once
-def map_binary(kernel: Kernel) -> Mapped:
-    """AND, OR, XOR, and AND with either operand inverted; NOT only for a result that cannot be had otherwise."""
-    return _finished(_restructured(kernel), kernel, ternary=False)
+def map_guarded(kernel: Kernel, ternary: bool) -> tuple[Mapped, Guards]:
+    """Operations grouped by their guards, for a target that can jump over them.
+
+    Unless `ternary`, they are AND, OR, XOR, AND with either operand inverted, and NOT where a result needs it.
+    """
+    network = _three_input(kernel) if ternary else fold_inversions(_two_input(kernel), ternary=False)
+    replaces = find_replaced(network, kernel)
+    network, guards = order(network, replaces, find_guards(network, replaces))
+    return to_mapped(network, kernel), guards

@@ -6,6 +6,7 @@ import ctypes
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,9 @@ from gatec.logic.kernel import Kernel
 from gatec.logic.mapped import OPERATION, Mapped, Nodes
 from gatec.toolchain import library_from
 from gatec_runtime.errors import RunError
-from gatec_runtime.logic import AND, CONSTANT, STATE, XOR, Literals, Read, Write
+from gatec_runtime.logic import AND, CONSTANT, XOR, Literals, Read, Write
+
+Argument = int | NDArray[Any]
 
 _NOT = 0x0F
 
@@ -85,39 +88,29 @@ def fold_inversions(network: Network, ternary: bool) -> Network:
     node_of = np.arange(2 * len(network.kind), dtype=np.int32) >> 1
     node_of[1] = 1
     node_of[inverses] = len(network.kind) + np.arange(len(inverses))
-    return replace(
+    folded = replace(
         network,
         kind=np.append(network.kind, np.full(len(inverses), OPERATION, np.uint8)),
         operands=np.concatenate([network.operands, np.pad(inverses[:, None] >> 1, ((0, 0), (0, 2)))]),
         table=np.append(network.table, np.full(len(inverses), _NOT, np.uint8)),
         roots=2 * node_of[network.roots],
     )
-
-
-def order(network: Network, kernel: Kernel, thorough: bool) -> Network:
-    """The nodes in an order that keeps few values alive, with the bits of each read together."""
-    network = _sorted(network)
-    state = np.flatnonzero(network.kind == STATE)
-    node_of_slot = np.zeros(kernel.slot_count, np.int32)
-    node_of_slot[network.operands[state, 0]] = state
-    next_values = network.roots[len(kernel.outputs) :][: len(kernel.next_slots)] >> 1
-    replaces = np.zeros(len(network.kind), np.int32)
-    replaces[next_values] = node_of_slot[kernel.next_slots]
-    return _listed("order", network, replaces.ctypes.data, thorough)
+    return _sorted(folded)
 
 
 def _sorted(network: Network) -> Network:
-    return _listed("sort", network)
+    return renumbered(network, listed("sort", network))
 
 
-def _listed(name: str, network: Network, *arguments: int) -> Network:
-    """Run a pass that lists the nodes to keep."""
-    nodes, count = np.empty(len(network.kind), np.int32), ctypes.c_int64()
-    _call(name, network, nodes.ctypes.data, ctypes.addressof(count), *arguments)
-    return _renumbered(network, nodes[: count.value])
+def listed(name: str, network: Network, *arguments: Argument) -> Nodes:
+    """Run a pass that lists nodes."""
+    nodes, count = np.empty(len(network.kind), np.int32), np.zeros(1, np.int64)
+    call(name, network, nodes, count, *arguments)
+    return nodes[: count[0]]
 
 
-def _renumbered(network: Network, nodes: Nodes) -> Network:
+def renumbered(network: Network, nodes: Nodes) -> Network:
+    """Only these nodes, in this order."""
     number = np.zeros(len(network.kind), np.int32)
     number[nodes] = np.arange(len(nodes))
     kind, operands = network.kind[nodes], network.operands[nodes]
@@ -130,11 +123,12 @@ def _renumbered(network: Network, nodes: Nodes) -> Network:
 def _edited(name: str, network: Network, *arguments: int) -> Network:
     """Run a pass that works in place, on a copy."""
     copy = replace(network, operands=network.operands.copy(), table=network.table.copy(), roots=network.roots.copy())
-    _call(name, copy, *arguments)
+    call(name, copy, *arguments)
     return copy
 
 
-def _call(name: str, network: Network, *arguments: int) -> None:
+def call(name: str, network: Network, *arguments: Argument) -> None:
+    """Run the C function `gatec_NAME`."""
     record = (ctypes.c_int64 * 8)(  # a `struct network`
         len(network.kind),
         network.kind.ctypes.data,
@@ -145,7 +139,8 @@ def _call(name: str, network: Network, *arguments: int) -> None:
         len(network.address_start) - 1,
         network.address_start.ctypes.data,
     )
-    if getattr(_library(), f"gatec_{name}")(record, *map(ctypes.c_int64, arguments)):
+    numbers = [argument if isinstance(argument, int) else argument.ctypes.data for argument in arguments]
+    if getattr(_library(), f"gatec_{name}")(record, *map(ctypes.c_int64, numbers)):
         raise RunError("out of memory while optimising the logic")
 
 

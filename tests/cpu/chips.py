@@ -73,6 +73,29 @@ def make_chip():
     return kernels, plan
 
 
+def side_by_side(kernels):
+    """A plan with one instance of each kernel. All read the one input port, and the one output port has all results."""
+    inputs = max(kernel.input_count for kernel in kernels)
+    starts = np.cumsum([2 + inputs, *(len(kernel.outputs) for kernel in kernels)]).tolist()
+    part = Part(
+        gates=0,
+        signal_count=starts[-1],
+        groups=tuple(
+            Group(i, literals([0]), literals(range(k.slot_count)), literals([])) for i, k in enumerate(kernels)
+        ),
+        wirings=tuple(
+            Wiring(i, i, 2 + literals(range(k.input_count))[:, None], starts[i]) for i, k in enumerate(kernels)
+        ),
+        steps=tuple(Run(i, 0, 1, 0) for i in range(len(kernels))),
+        input_ports=literals([0]),
+        output_ports=literals([0]),
+        output_signals=literals(range(starts[0], starts[-1])),
+    )
+    blocks = tuple(Block(kernel.name, ("",), 0, np.zeros(kernel.slot_count, np.int8), ()) for kernel in kernels)
+    shapes = tuple(KernelShape(kernel.name, kernel.input_count, len(kernel.outputs), True) for kernel in kernels)
+    return Plan("top", (), (Port("in", inputs),), (Port("out", starts[-1] - starts[0]),), blocks, shapes, (part,), 0)
+
+
 def write_bundle(folder, kernels, plan, targets):
     files = emit(kernels, plan, targets) | {PLAN: tables.dump(plan)}
     manifest = {"format": FORMAT, "targets": targets, "files": {name: digest(data) for name, data in files.items()}}

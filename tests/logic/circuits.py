@@ -25,6 +25,9 @@ class Circuit:
     def nand(self, a, b):
         return self.node(AND, a, b) ^ 1
 
+    def choose(self, select, if_one, if_zero):
+        return self.nand(self.nand(select, if_one), self.nand(select ^ 1, if_zero))
+
     def read(self, memory, address):
         self.reads.append(Read(memory, literals(address)))
         return [self.node(READ, len(self.reads) - 1, bit) for bit in range(self.memories[memory][0])]
@@ -66,6 +69,36 @@ def random_kernel(seed, inputs, outputs, slots=0, gates=200, memories=(), writte
     ]
     results = [*pick(outputs - 3), 0, 1, circuit.inputs[0] ^ 1]
     return circuit.kernel(results, *((next_state, writes) if commits else ()), name=name)
+
+
+def gated_kernel(seed, inputs=8, slots=24, name="gated"):
+    """Cones of logic behind enables, which come from inputs, slots and other cones, and share some of their gates."""
+    random = np.random.default_rng(seed)
+    circuit = Circuit(inputs, slots)
+    shared = [*circuit.inputs, *circuit.state]
+
+    def pick(pool):
+        return pool[random.integers(len(pool))] ^ random.integers(2)
+
+    def cone():
+        own = [pick(shared) for _ in range(4)]
+        for _ in range(random.integers(12)):
+            own.append(circuit.node(random.choice([AND, XOR]), own[-1], pick(own if random.integers(3) else shared)))
+        if not random.integers(4):
+            shared.append(pick(own))
+        return own[-1]
+
+    enables = [pick(shared) for _ in range(3)]
+    enables += [cone(), circuit.nand(enables[0], cone()), circuit.choose(enables[1], cone(), cone())]
+    next_state = {}
+    for slot, value in enumerate(circuit.state):
+        for _ in range(random.integers(3)):
+            value = circuit.choose(pick(enables), cone() if random.integers(4) else pick(circuit.state), value)
+        next_state[slot] = value if random.integers(8) else pick([*circuit.state, *next_state.values()])
+        if not random.integers(6):
+            shared.append(value)
+    outputs = [circuit.nand(pick(enables), cone()), pick([*next_state.values()]), pick(shared)]
+    return circuit.kernel(outputs, next_state, name=name)
 
 
 def number(bits):

@@ -28,6 +28,14 @@ static inline int operand_count(const struct network *network, int32_t node) {
     return network->kind[node] == OPERATION ? !!operands[0] + !!operands[1] + !!operands[2] : 0;
 }
 
+/* What must come before a node: its operands, or the address of its read. */
+static inline int32_t predecessor(const struct network *network, int32_t node, int number) {
+    if (network->kind[node] != READ)
+        return number < operand_count(network, node) ? network->operands[node][number] : NONE;
+    const int32_t *start = &network->address_start[network->operands[node][0]];
+    return start[0] + number < start[1] ? network->roots[start[0] + number] >> 1 : NONE;
+}
+
 /* An operation's table applied to three other tables. */
 static inline uint8_t compose(uint8_t table, uint8_t a, uint8_t b, uint8_t c) {
     uint8_t result = 0;

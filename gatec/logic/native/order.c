@@ -1,6 +1,6 @@
 /* Order a sorted network so that few values wait for their users.
  *
- * The roots are computed depth first. After each step, the users of the values just touched are looked at: if one of
+ * The goals are computed depth first. After each step, the users of the values just touched are looked at: if one of
  * them, with the little that it still lacks, would end more waits than it starts, it is computed at once.
  */
 #include "network.h"
@@ -34,6 +34,8 @@ struct detour {
 
 struct orderer {
     const struct network *network;
+    const int32_t *stretch; /* for each node; no detour leaves the present one */
+    int32_t present_stretch;
     struct node *nodes;
     int32_t *users, *first_bit, *next_bit;
     struct visit *stack;
@@ -83,7 +85,7 @@ static int32_t *trial_uses(struct orderer *self, int32_t number) {
 /* Add a node and what it lacks to a detour. Gives 0 if that is too much. */
 static int gather(struct orderer *self, struct detour *detour, int32_t node, int *room) {
     const struct network *network = self->network;
-    if (network->kind[node] != OPERATION || --*room < 0) return 0;
+    if (network->kind[node] != OPERATION || self->stretch[node] != self->present_stretch || --*room < 0) return 0;
     for (int i = 0; i < operand_count(network, node); i++) {
         int32_t operand = network->operands[node][i];
         if ((*trial_uses(self, operand))++ || is_at_hand(self, operand)) continue;
@@ -154,12 +156,9 @@ static int32_t lacking(const struct orderer *self, struct visit *visit) {
     const struct network *network = self->network;
     const int32_t *operands = network->operands[visit->node];
     if (network->kind[visit->node] == READ) {
-        const int32_t *start = &network->address_start[operands[0]];
-        for (; start[0] + visit->next < start[1]; visit->next++) {
-            int32_t bit = network->roots[start[0] + visit->next] >> 1;
-            if (!is_listed(self, bit)) return bit;
-        }
-        return NONE;
+        int32_t bit;
+        while ((bit = predecessor(network, visit->node, visit->next)) != NONE && is_listed(self, bit)) visit->next++;
+        return bit;
     }
     int32_t deepest = NONE;
     for (int i = 0; i < operand_count(network, visit->node); i++) {
@@ -169,9 +168,9 @@ static int32_t lacking(const struct orderer *self, struct visit *visit) {
     return deepest;
 }
 
-static void list_root(struct orderer *self, int32_t root) {
+static void list_goal(struct orderer *self, int32_t goal) {
     int64_t depth = 0;
-    for (self->stack[depth++] = (struct visit){root, 0}; depth;) {
+    for (self->stack[depth++] = (struct visit){goal, 0}; depth;) {
         struct visit *visit = &self->stack[depth - 1];
         int32_t next = is_listed(self, visit->node) ? NONE : lacking(self, visit);
         if (next != NONE) {
@@ -181,6 +180,8 @@ static void list_root(struct orderer *self, int32_t root) {
         depth--;
         if (is_listed(self, visit->node)) continue;
         list(self, visit->node);
+        if (self->network->kind[visit->node] != OPERATION) continue;
+        self->present_stretch = self->stretch[visit->node];
         take_detours(self);
     }
 }
@@ -207,12 +208,13 @@ static void index_network(struct orderer *self, const int32_t *replaces) {
     }
 }
 
-/* `replaces` gives for each node the STATE node whose slot it is written to, or 0. */
+/* ordering.py explains the arguments. */
 int gatec_order(const struct network *network, int32_t *order, int64_t *count, const int32_t *replaces,
-                int64_t thorough) {
+                const int32_t *stretch, const int32_t *goals, int64_t goal_count, int64_t thorough) {
     struct arena arena = {0};
     struct orderer self = {
         .network = network,
+        .stretch = stretch,
         .nodes = take(&arena, network->node_count, sizeof *self.nodes),
         .users = take(&arena, 3 * network->node_count, sizeof *self.users),
         .first_bit = take(&arena, network->read_count, sizeof *self.first_bit),
@@ -225,7 +227,7 @@ int gatec_order(const struct network *network, int32_t *order, int64_t *count, c
     index_network(&self, replaces);
     append(&self, 0);
     append(&self, 1);
-    for (int64_t i = 0; i < network->root_count; i++) list_root(&self, network->roots[i] >> 1);
+    for (int64_t i = 0; i < goal_count; i++) list_goal(&self, goals[i]);
     *count = self.count;
     return release(&arena);
 }

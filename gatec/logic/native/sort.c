@@ -5,13 +5,6 @@ struct visit {
     int32_t node, next;
 };
 
-/* What must come before a node: its operands, or the address of its read. */
-static int32_t predecessor(const struct network *network, int32_t node, int number) {
-    if (network->kind[node] != READ) return number < operand_count(network, node) ? network->operands[node][number] : NONE;
-    const int32_t *start = &network->address_start[network->operands[node][0]];
-    return start[0] + number < start[1] ? network->roots[start[0] + number] >> 1 : NONE;
-}
-
 int gatec_sort(const struct network *network, int32_t *order, int64_t *count) {
     struct arena arena = {0};
     uint8_t *seen = take(&arena, network->node_count, 1);

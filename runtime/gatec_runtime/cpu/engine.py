@@ -13,7 +13,7 @@ from gatec_runtime import tables
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.cpu import program, records
 from gatec_runtime.cpu.layout import Layout, Phase
-from gatec_runtime.cpu.machine import allocate, supported_targets
+from gatec_runtime.cpu.machine import allocate, skips_idle_logic, supported_targets
 from gatec_runtime.cpu.ports import BatchRecord, Ports
 from gatec_runtime.cpu.storage import Storage
 from gatec_runtime.engine import Batch, Mismatches, Setup, Words
@@ -131,6 +131,8 @@ class CpuEngine:
             chunks=chunks + 8 * routine.first_chunk,
             step_count=len(routine.steps),
             steps=heap.indices(routine.steps),
+            guard_start=heap.indices(routine.guard_start),
+            guards=heap.indices(routine.guards) if len(routine.guards) and skips_idle_logic() else 0,
             reads=heap.records([self._access(read) for read in routine.reads]),
             write_count=len(routine.writes),
             writes=heap.records([self._access(write) for write in routine.writes]),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mmap
+import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -26,6 +27,11 @@ def _features() -> frozenset[str]:
     with suppress(OSError), open("/proc/cpuinfo") as lines:
         return frozenset(next((line for line in lines if line.startswith("flags")), "").split())
     return frozenset()
+
+
+def skips_idle_logic() -> bool:
+    """`GATEC_SKIP_IDLE=0` turns that off, to measure the speed without it. The results are the same."""
+    return os.environ.get("GATEC_SKIP_IDLE") != "0"
 
 
 @cache

@@ -33,6 +33,10 @@ class Routine:
     """Its place in the library's table `gatec_chunks`."""
     steps: Indices
     """A chunk's number within the kernel, or the inverse of a read's."""
+    guard_start: Indices
+    """Where each chunk's guards start, and then their end."""
+    guards: Indices
+    """Twice a place, plus 1 for its inverse. A chunk has no effect on a tile in which one of its guards is all 0."""
     inputs: Indices
     """The kernel's inputs that are used, which go to the first places of the frame."""
     outputs: Indices

@@ -97,6 +97,14 @@ static void find_lanes(const struct moment *now, struct tile *tile) {
     }
 }
 
+static int is_idle(const struct kernel *kernel, int32_t chunk, const struct tile *tile) {
+    for (int32_t i = kernel->guard_start[chunk]; kernel->guards && i < kernel->guard_start[chunk + 1]; i++) {
+        int32_t guard = kernel->guards[i];
+        if (!any((tile->frame[guard >> 1] ^ -(uint64_t)(guard & 1)) & tile->lanes.live)) return 1;
+    }
+    return 0;
+}
+
 static void run_tiles(const struct moment *now, const struct wiring *wiring, struct tile *tiles, int64_t count,
                       const struct workspace *space) {
     const struct kernel *kernel = wiring->kernel;
@@ -104,13 +112,13 @@ static void run_tiles(const struct moment *now, const struct wiring *wiring, str
     struct tile *end = tiles + count;
     for (struct tile *tile = tiles; tile < end; tile++) {
         fetch_inputs(now, wiring, tile);
-        if (kernel->reads || kernel->writes) find_lanes(now, tile);
+        if (kernel->reads || kernel->writes || kernel->guards) find_lanes(now, tile);
     }
     for (int64_t i = 0; i < kernel->step_count; i++) {
         int32_t step = kernel->steps[i];
         for (struct tile *tile = tiles; tile < end; tile++) {
             if (step >= 0) {
-                kernel->chunks[step](tile->state, tile->frame, space->local);
+                if (!is_idle(kernel, step, tile)) kernel->chunks[step](tile->state, tile->frame, space->local);
             } else {
                 const struct access *read = &kernel->reads[~step];
                 read_memory(&memories[read->memory], read, &tile->lanes, tile->frame, space->rows);

@@ -3,6 +3,9 @@
 #define GATEC_VECTOR_H
 
 #include <stdint.h>
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
 
 typedef uint64_t vector __attribute__((vector_size(8 * TILE_WORDS), may_alias));
 typedef uint64_t unaligned_vector __attribute__((vector_size(8 * TILE_WORDS), aligned(1), may_alias));
@@ -16,9 +19,13 @@ static inline void store(void *to, vector value) { *(unaligned_vector *)to = val
 static inline vector repeat(uint64_t word) { return (vector){0} + word; }
 
 static inline int any(vector value) {
-    uint64_t all = 0;
-    for (int word = 0; word < TILE_WORDS; word++) all |= value[word];
-    return all != 0;
+#if TILE_WORDS == 8
+    return _mm512_test_epi64_mask((__m512i)value, (__m512i)value) != 0;
+#elif TILE_WORDS == 4
+    return !_mm256_testz_si256((__m256i)value, (__m256i)value);
+#else
+    return (value[0] | value[1]) != 0;
+#endif
 }
 
 static inline void copy_words(uint64_t *to, const uint64_t *from, int64_t count) {

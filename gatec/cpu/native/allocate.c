@@ -1,50 +1,19 @@
 /* Register allocation for straight-line code: the value that is needed last gives up its register.
  *
- * The mapped nodes first become a list of events, which fixes when each slot of state is overwritten and where the
- * chunks end. No register outlives a chunk, because the next call of that code is for another tile.
+ * No register outlives a chunk, because the next call of that code is for another tile. A chunk with guards may be
+ * skipped, so it never moves a value that was there before it.
  */
-#include <limits.h>
-#include <stdint.h>
-#include <stdlib.h>
+#include "events.h"
 
-enum { CONSTANT = 0, INPUT = 1, STATE = 2, READ = 3, OPERATION = 6 };
-enum { NONE = -1, NEVER = INT_MAX, MOST_REGISTERS = 32 };
+enum { MOST_REGISTERS = 32 };
 enum { IN_REGISTER, IN_STATE, IN_FRAME, IN_LOCAL, AREA_SHIFT = 28 }; /* a place is area << AREA_SHIFT | index */
 enum { COPY = 0xF0, NOT_A_AND_B = 0x0C, A_AND_NOT_B = 0x30 };
 enum { END_OF_CHUNK = -1, READ_MEMORY = -2 }; /* in place of a table */
-
-struct instruction {
-    int32_t table, result, operands[3];
-};
-
-/* `_Request` in allocation.py repeats this and explains it. */
-struct request {
-    int64_t node_count;
-    const uint8_t *kind;
-    const int32_t (*operands)[3];
-    const uint8_t *table;
-    int64_t store_count;
-    const int32_t *store_slot, *store_value, *store_old;
-    int32_t *kept_until;
-    int64_t registers, ternary, chunk_operations;
-    int32_t *frame_place;
-    struct instruction *code;
-    int64_t code_size, frame_size, local_size;
-};
-
-struct event {
-    enum { COMPUTE, KEEP, STORE, FETCH, BREAK } kind;
-    int32_t subject; /* a node; for STORE a store; for FETCH the first node of the read */
-    int32_t count, uses[3], next_use[3];
-};
 
 struct value {
     int32_t held_in;            /* a register */
     int32_t home;               /* a place in memory that has it too */
     int32_t next_use, last_use; /* events */
-    int32_t unread;             /* while listing: uses to come */
-    int32_t first_store;        /* while listing: the stores of this value, linked by `next_store` */
-    int32_t replaced_by;        /* while listing: the store that overwrites this slot */
     int32_t next_kept;          /* links the values that are kept for the same read */
 };
 
@@ -58,8 +27,8 @@ struct allocator {
     struct value *values;
     struct event *events;
     int32_t event_count, now, chunk_end;
-    int32_t *next_store, *first_kept;
-    uint8_t *stored;
+    int32_t computed, reached; /* the last node that was computed before this chunk, and so far */
+    int32_t *first_kept;
     int32_t holder[MOST_REGISTERS];
     struct area frame, local;
 };
@@ -69,82 +38,6 @@ static int32_t place(int area, int32_t index) { return area << AREA_SHIFT | inde
 static int area_of(int32_t where) { return where >> AREA_SHIFT; }
 
 static int32_t index_of(int32_t where) { return where & ((1 << AREA_SHIFT) - 1); }
-
-static int operand_count(const struct request *request, int32_t node) {
-    const int32_t *operands = request->operands[node];
-    return request->kind[node] == OPERATION ? !!operands[0] + !!operands[1] + !!operands[2] : 0;
-}
-
-/* ---- The list of events ---- */
-
-static void add_event(struct allocator *self, int kind, int32_t subject, int count, const int32_t *uses) {
-    struct event *event = &self->events[self->event_count++];
-    *event = (struct event){kind, subject, count};
-    for (int i = 0; i < count; i++) {
-        event->uses[i] = uses[i];
-        self->values[uses[i]].unread--;
-    }
-}
-
-static int is_computed(const struct request *request, int32_t node) {
-    return request->kind[node] != STATE && request->kind[node] != INPUT;
-}
-
-/* List a store if its value exists and its slot's old value is done with, and then any that waited for this one. */
-static void try_store(struct allocator *self, int32_t store, int32_t reached, int forced) {
-    const struct request *request = self->request;
-    for (; store != NONE && !self->stored[store]; forced = 0) {
-        int32_t value = request->store_value[store], old = request->store_old[store];
-        if (value > reached && is_computed(request, value)) return;
-        if (old != NONE && self->values[old].unread && !forced) return;
-        add_event(self, STORE, store, 1, &value);
-        self->stored[store] = 1;
-        store = self->values[value].replaced_by;
-    }
-}
-
-static void count_uses(struct allocator *self) {
-    const struct request *request = self->request;
-    for (int32_t node = 0; node < request->node_count; node++) {
-        self->values[node] = (struct value){NONE, NONE, NEVER, NONE, request->kept_until[node] != NONE, NONE, NONE, NONE};
-        self->first_kept[node] = NONE;
-        for (int i = 0; i < operand_count(request, node); i++) self->values[request->operands[node][i]].unread++;
-    }
-    for (int32_t store = request->store_count - 1; store >= 0; store--) {
-        struct value *value = &self->values[request->store_value[store]];
-        value->unread++;
-        self->next_store[store] = value->first_store;
-        value->first_store = store;
-        if (request->store_old[store] != NONE) self->values[request->store_old[store]].replaced_by = store;
-    }
-}
-
-static void list_events(struct allocator *self) {
-    const struct request *request = self->request;
-    int32_t chunk_start = 0;
-    for (int32_t node = 0; node < request->node_count; node++) {
-        const int32_t *operands = request->operands[node];
-        int kind = request->kind[node], count = operand_count(request, node);
-        if (kind == READ && (request->kind[node - 1] != READ || request->operands[node - 1][0] != operands[0])) {
-            add_event(self, BREAK, 0, 0, NULL);
-            add_event(self, FETCH, node, 0, NULL);
-            chunk_start = self->event_count;
-        } else if (self->event_count - chunk_start >= request->chunk_operations) {
-            add_event(self, BREAK, 0, 0, NULL);
-            chunk_start = self->event_count;
-        }
-        if (kind == OPERATION || (kind == CONSTANT && self->values[node].unread))
-            add_event(self, COMPUTE, node, count, operands);
-        if (request->kept_until[node] != NONE) add_event(self, KEEP, node, 1, &node);
-        for (int32_t store = self->values[node].first_store; store != NONE; store = self->next_store[store])
-            try_store(self, store, node, 0);
-        for (int i = 0; i < count; i++) try_store(self, self->values[operands[i]].replaced_by, node, 0);
-        try_store(self, self->values[node].replaced_by, node, 0);
-    }
-    for (int32_t store = 0; store < request->store_count; store++) /* slots that pass their values round in a ring */
-        try_store(self, store, request->node_count, 1);
-    add_event(self, BREAK, 0, 0, NULL);
-}
 
 static void link_uses(struct allocator *self) {
     for (int32_t now = self->event_count - 1; now >= 0; now--) {
@@ -290,7 +183,8 @@ static void compute_from_three(struct allocator *self, int32_t node, const int32
     bring(self, b, registers_of(self, uses, 3));
     int32_t source = where_is(self, a);
     int result = self->values[a].held_in;
-    if (result == NONE || self->values[a].next_use != NEVER) result = idlest_register(self, registers_of(self, (int32_t[]){b, c}, 2));
+    if (result == NONE || self->values[a].next_use != NEVER)
+        result = idlest_register(self, registers_of(self, (int32_t[]){b, c}, 2));
     vacate(self, result);
     if (result != source) emit_copy(self, result, source);
     emit(self, permuted(self->request->table[node], order), result, result, where_is(self, b), where_is(self, c));
@@ -347,10 +241,11 @@ static void begin_chunk(struct allocator *self, int32_t start) {
         if (self->events[self->chunk_end].kind == BREAK) break;
 }
 
-static void end_chunk(struct allocator *self) {
+static void end_chunk(struct allocator *self, int32_t class) {
     struct request *request = self->request;
     for (int reg = 0; reg < request->registers; reg++) vacate(self, reg);
-    emit(self, END_OF_CHUNK, NONE, NONE, NONE, NONE);
+    emit(self, END_OF_CHUNK, class, self->computed, NONE, NONE);
+    self->computed = self->reached;
     begin_chunk(self, self->now + 1);
 }
 
@@ -367,42 +262,41 @@ static void allocate_events(struct allocator *self) {
         for (int i = 0; i < event->count; i++) self->values[event->uses[i]].next_use = event->next_use[i];
         switch (event->kind) {
         case COMPUTE:
+            self->reached = event->subject;
             if (event->count == 3) compute_from_three(self, event->subject, event->uses);
             else compute_from_two(self, event->subject, event->uses, event->count);
             break;
         case KEEP: keep(self, event->subject); break;
         case STORE: store(self, event->subject); break;
         case FETCH: fetch(self, event->subject); break;
-        case BREAK: end_chunk(self); break;
+        case BREAK: end_chunk(self, event->subject); break;
         }
         for (int i = 0; i < event->count; i++) release_if_dead(self, event->uses[i]);
     }
 }
 
-/* Gives 0, or 1 if there is no memory. */
 int gatec_allocate(struct request *request) {
-    size_t nodes = request->node_count, stores = request->store_count + 1;
+    size_t nodes = request->node_count;
+    struct arena arena = {0};
     struct allocator self = {
         .request = request,
-        .values = calloc(nodes, sizeof *self.values),
-        .events = calloc(3 * nodes + stores, sizeof *self.events),
-        .next_store = calloc(stores, sizeof *self.next_store),
-        .first_kept = calloc(nodes, sizeof *self.first_kept),
-        .stored = calloc(stores, 1),
-        .frame.free = calloc(nodes, sizeof(int32_t)),
-        .local.free = calloc(nodes, sizeof(int32_t)),
+        .values = take(&arena, nodes, sizeof *self.values),
+        .events = take(&arena, 4 * nodes + 2 * request->store_count, sizeof *self.events),
+        .first_kept = take(&arena, nodes, sizeof *self.first_kept),
+        .frame.free = take(&arena, nodes, sizeof *self.frame.free),
+        .local.free = take(&arena, nodes, sizeof *self.local.free),
     };
-    void *blocks[] = {self.values, self.events, self.next_store, self.first_kept, self.stored, self.frame.free, self.local.free};
-    int failed = 0;
-    for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++) failed |= !blocks[i];
-    if (!failed) {
-        count_uses(&self);
-        list_events(&self);
-        link_uses(&self);
-        allocate_events(&self);
-        request->frame_size = self.frame.size;
-        request->local_size = self.local.size;
+    if (arena.failed || (self.event_count = list_events(request, self.events)) == NONE) {
+        release(&arena);
+        return NO_MEMORY;
     }
-    for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++) free(blocks[i]);
-    return failed;
+    for (size_t node = 0; node < nodes; node++) {
+        self.values[node] = (struct value){NONE, NONE, NEVER, NONE, NONE};
+        self.first_kept[node] = NONE;
+    }
+    link_uses(&self);
+    allocate_events(&self);
+    request->frame_size = self.frame.size;
+    request->local_size = self.local.size;
+    return release(&arena);
 }
