@@ -83,6 +83,9 @@ def _launch(bundle: Bundle, options: Options, keep_outputs: bool, command: list[
 
         has_outputs = keep_outputs or options.output is not None
         checkpoints = Checkpoints(bundle, task, options, has_outputs, stack) if options.checkpoint else None
+        if checkpoints and checkpoints.position:  # its wave was sized for the devices of the earlier run
+            saved = len(checkpoints.position.datasets)
+            datasets_that_fit(bundle, seats, saved, saved, task.shared)
         recorder.allocate(keep_outputs)
         crew = ranks or stack.enter_context(contextlib.closing(local_crew(bundle, options, seats)))
         chip = LoadedChip(bundle.plan, crew, seats, task.shared)
@@ -109,7 +112,9 @@ def _wave_size(bundle: Bundle, task: Task, options: Options, seats: list[Seat]) 
     wanted = min(total, options.datasets_at_once or total)
     at_once = datasets_that_fit(bundle, seats, wanted, min(wanted, 64 * (seats[-1].copy + 1)), task.shared)
     if at_once < wanted:
-        log.info("%s do not fit in memory at once; running them in batches of %d", counted(total, "data set"), at_once)
+        log.info(
+            "%s do not fit in memory at once; running them in batches of %s", counted(total, "data set"), f"{at_once:,}"
+        )
     return at_once
 
 

@@ -8,7 +8,9 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
+import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn
@@ -127,6 +129,9 @@ class MpiCrew:
         self._link: MpiLink | None = None
         self._in_call = False
         self.is_launcher = self._world.rank == 0
+        self._cycle: int | None = None
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGQUIT, self._quit)
         self._agree(self._world.allgather(bundle.identity))
         self.hosts = self._world.gather(host.survey(wants_gpus(options)))
 
@@ -187,7 +192,7 @@ class MpiCrew:
         return self._link
 
     def _perform(self, request: Request, cycle: int | None) -> Any:
-        link = self._link
+        link, self._cycle = self._link, cycle
         before = link.meetings if link else 0
         try:
             return self._worker.perform(request)
@@ -211,6 +216,12 @@ class MpiCrew:
     def _fault(self, rank: int, cycle: int | None, what: str, exact: bool) -> GatecError:
         name = seat_name(rank, len(self._bundle.plan.parts), self._copies)
         return fault(f"{name} (rank {rank})", cycle, what, exact)
+
+    def _quit(self, _number: int, _frame: object) -> None:
+        """Some launchers send SIGQUIT when a rank has died, and report success unless another exits with a status."""
+        when = "before the first cycle" if self._cycle is None else f"in cycle {self._cycle} or soon after"
+        log.error("the MPI launcher ended rank %d %s, as it does when another rank has died", self._world.rank, when)
+        os._exit(RunError.exit_status)
 
     def _abort(self, error: BaseException) -> NoReturn:
         """Other ranks may be in the middle of a cycle, where only MPI can reach them."""

@@ -27,7 +27,9 @@ SharedMemories = frozenset[tuple[int, int]]
 _PROCESS_MEMORY = 40 << 20  # Python, NumPy and the plan, in each part's process
 _WORKING_MEMORY = 256 << 20  # vectors and images on their way through the launcher
 _PART_BUFFERS = 64 << 20  # what does not shrink with a part
+_CONTEXT_MEMORY = 600 << 20  # about the most that a CUDA context takes
 _IMBALANCE = 1.05
+_WAVE_SHARE = 0.8  # of the free memory: one more wave costs little, and running out costs the run
 
 
 @dataclass(frozen=True)
@@ -198,11 +200,17 @@ def demands(bundle: Bundle, seats: Sequence[Seat], datasets: int, shared: Shared
             if not seat.gpu and seat.host.process_memory is not None:
                 found.append(Demand([seat], needed, _less_working_memory(seat.host.process_memory)))
     for needs in by_device.values():
-        first = needs[0][0]
-        processes = _PROCESS_MEMORY * (len(needs) - 1)
-        free = first.gpu.free_memory if first.gpu else _less_working_memory(first.host.free_memory) - processes
-        found.append(Demand([seat for seat, _ in needs], sum(needed for _, needed in needs), max(free, 0)))
+        sharing = [seat for seat, _ in needs]
+        found.append(Demand(sharing, sum(needed for _, needed in needs), max(_free_memory(sharing), 0)))
     return found
+
+
+def _free_memory(sharing: Sequence[Seat]) -> int:
+    """What is left on a device when each of these seats has its process."""
+    gpu, others = sharing[0].gpu, len(sharing) - 1
+    if gpu:
+        return gpu.free_memory - others * min(_CONTEXT_MEMORY, gpu.total_memory - gpu.free_memory)
+    return _less_working_memory(sharing[0].host.free_memory) - others * _PROCESS_MEMORY
 
 
 def _less_working_memory(free: int) -> int:
@@ -222,15 +230,16 @@ def _memory_needed(bundle: Bundle, seat: Seat, setup: Setup) -> int:
 def datasets_that_fit(bundle: Bundle, seats: Sequence[Seat], wanted: int, least: int, shared: SharedMemories) -> int:
     """How many of the `wanted` data sets to run at once. It is an error if not even `least` fit."""
 
-    def shortage(datasets: int) -> Demand | None:
-        return next((d for d in demands(bundle, seats, datasets, shared) if d.needed > d.free), None)
+    def shortage(datasets: int, share: float = 1.0) -> Demand | None:
+        return next((d for d in demands(bundle, seats, datasets, shared) if d.needed > share * d.free), None)
 
     if not shortage(wanted):
         return wanted
     if short := shortage(least):
         raise RunError(_refusal(bundle, seats, short, least, shared))
     counts = range(least, wanted, 64)
-    return counts[bisect.bisect_left(counts, True, key=lambda count: shortage(count) is not None) - 1]
+    too_many = bisect.bisect_left(counts, True, lo=1, key=lambda count: shortage(count, _WAVE_SHARE) is not None)
+    return counts[too_many - 1]
 
 
 def _refusal(bundle: Bundle, seats: Sequence[Seat], short: Demand, datasets: int, shared: SharedMemories) -> str:

@@ -6,6 +6,7 @@ significant first. Arrays from outside may have any integer or boolean type, wit
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -162,7 +163,26 @@ def to_bits(values: Values, width: int) -> Words:
 
 def from_bits(words: Words, datasets: int) -> Values:
     """The reverse of `to_bits`."""
-    width = words.shape[-2]
-    bits = np.ascontiguousarray(np.moveaxis(unpack_datasets(words, datasets), -1, 0))
-    values = pack_datasets(bits)
-    return values if width > 64 else values[..., 0].astype(value_type(width))
+    *others, width, length = words.shape
+    dtype, count = value_type(width), word_count(width)
+    side = 8 * dtype.itemsize
+    padded = np.zeros((count * side, *others, length), np.uint64)
+    padded[:width] = np.moveaxis(words, -2, 0)
+    squares = padded.view(dtype).reshape(count, side, -1)
+    _transpose_squares(squares)
+    groups = length * 64 // side
+    by_dataset = squares.reshape(count, side, math.prod(others), groups).transpose(3, 1, 2, 0)
+    return by_dataset.reshape(64 * length, *others, *word_axis(width))[:datasets]
+
+
+def _transpose_squares(squares: NDArray[Any]) -> None:
+    """Swap the second axis with the bits of each element, by swapping ever smaller off-diagonal blocks."""
+    count, side, length = squares.shape
+    step = side // 2
+    while step:
+        mask = squares.dtype.type(((1 << side) - 1) // ((1 << step) + 1))
+        low, high = squares.reshape(count * side // (2 * step), 2, step * length).swapaxes(0, 1)
+        differing = ((low >> step) ^ high) & mask
+        high ^= differing
+        low ^= differing << step
+        step //= 2
