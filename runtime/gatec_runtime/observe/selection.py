@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,8 +29,7 @@ _Match = tuple[int, Sequence[int], NDArray[np.bool_]]
 """A block, some of its instances, and a mark for each of its names."""
 
 
-@dataclass(frozen=True)
-class Variable:
+class Variable(NamedTuple):
     """A declared wire or register. Its bits are those from `first` among the selection's, rightmost first."""
 
     scope: tuple[str, ...]
