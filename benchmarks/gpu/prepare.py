@@ -1,0 +1,110 @@
+"""Pack the behavioural suite and the benchmarks for a machine that has a GPU but no compiler and no network.
+
+example:
+  python -m benchmarks.gpu.prepare build/gpu --target sm_90 --full
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import shutil
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import gatec
+import gatec_runtime
+from benchmarks.gpu.run import ARCHIVE, JOBS
+from gatec.designs.transformer import folder as files
+from gatec.designs.transformer.stages import FULL, SMALL
+from gatec.designs.transformer.workload import PATTERN, Workload
+from gatec_runtime.guard import guarded
+from tests.behaviour import bundles
+from tests.behaviour.models import DESIGNS
+
+ROOT = Path(__file__).resolve().parents[2]
+MOST_BYTES = 50_000_000
+
+Job = dict[str, Any]
+"""A name, a bundle and the arguments of its `run`. One that is `timed` is given as many cycles as timing needs."""
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path, help="where to write run.py and its archive")
+    parser.add_argument("--target", action="append", required=True, metavar="sm_XX", help="the card's; repeatable")
+    parser.add_argument("--full", action="store_true", help="add the chip of 16 layers of 1,024 full stages")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="gatec-gpu-") as scratch:
+        kit = Path(scratch)
+        add_suite(kit, arguments.target)
+        jobs = add_mac8(kit, arguments.target)
+        for parts in (1, 2, 4):
+            jobs += add_chip(kit, arguments.target, Workload(SMALL, layers=4, experts=8, tokens=200), parts)
+        if arguments.full:
+            jobs += add_chip(kit, arguments.target, Workload(FULL, layers=16, experts=1024, tokens=4), parts=1)
+        size = pack(kit, jobs, arguments.folder)
+    print(f"{size / 1e6:.1f} MB. Copy {arguments.folder} to the machine, and there: python3 run.py results.json")
+    return 0
+
+
+def add_suite(kit: Path, targets: list[str]) -> None:
+    only_sources = shutil.ignore_patterns("__pycache__", "test_demo_chip.py")  # the demo needs the compiler
+    shutil.copytree(Path(gatec_runtime.__file__).parent, kit / "gatec_runtime", ignore=only_sources)
+    shutil.copytree(ROOT / "tests" / "behaviour", kit / "tests" / "behaviour", ignore=only_sources)
+    (kit / "tests" / "__init__.py").touch()
+    (kit / "pytest.ini").write_text("[pytest]\npythonpath = .\naddopts = --import-mode=importlib\nmarkers = gpu\n")
+    for name in DESIGNS:
+        print("compiling", name, file=sys.stderr)
+        for parts in bundles.PARTS:
+            bundles.compile_design(kit / bundles.PREPARED.relative_to(ROOT), name, parts, targets)
+
+
+def add_mac8(kit: Path, targets: list[str]) -> list[Job]:
+    """The card must first give what this machine's processor gives."""
+    print("compiling mac8", file=sys.stderr)
+    netlist = ROOT / "benchmarks" / "mac8_netlist.v.gz"
+    on_cpu = gatec.compile(netlist, clocks=["clk"], targets=["cpu"])
+    on_cpu.run(random=1, reset="rst", datasets=256, cycles=32, device="cpu", output=kit / "mac8.npz")
+    gatec.compile(netlist, clocks=["clk"], targets=targets, output=kit / "mac8")
+    inputs = ["--random", "1", "--reset", "rst", "--datasets"]
+    checked = {"name": "mac8, checked", "arguments": [*inputs, "256", "--cycles", "32", "--expect", "mac8.npz"]}
+    timed = [
+        {"name": f"mac8, {datasets:,} data sets", "arguments": [*inputs, str(datasets)], "timed": True}
+        for datasets in (64, 4096, 1 << 16, 1 << 20)
+    ]
+    return [{"bundle": "mac8"} | job for job in (checked, *timed)]
+
+
+def add_chip(kit: Path, targets: list[str], workload: Workload, parts: int) -> list[Job]:
+    name = f"{workload.stage.name}-{workload.layers}x{workload.experts}-in-{parts}"
+    print("compiling", name, file=sys.stderr)
+    folder = kit / name
+    files.write_design(folder, workload, parts)
+    gatec.compile(folder / files.PROJECT, targets=targets, output=folder / files.BUNDLE)
+    (folder / files.NETLIST).unlink()
+    workload.write_vectors(folder / "stimulus", folder / "expected")
+    arguments = ["--image", f"{PATTERN}={name}/{files.IMAGE}"]
+    arguments += ["--stimulus", f"{name}/stimulus", "--expect", f"{name}/expected"]
+    return [{"name": f"transformer chip, {name}", "bundle": f"{name}/{files.BUNDLE}", "arguments": arguments}]
+
+
+def pack(kit: Path, jobs: list[Job], folder: Path) -> int:
+    """Gives the archive's size."""
+    (kit / JOBS).write_text(json.dumps(jobs, indent=2))
+    folder.mkdir(parents=True, exist_ok=True)
+    with tarfile.open(folder / ARCHIVE, "w:xz", preset=3) as archive:
+        archive.add(kit, ".")
+    size = (folder / ARCHIVE).stat().st_size
+    if size > MOST_BYTES:
+        (folder / ARCHIVE).unlink()
+        raise gatec.InputError(f"the archive would be {size / 1e6:.0f} MB, and 50 is the limit; name fewer targets")
+    shutil.copy(Path(__file__).with_name("run.py"), folder)
+    return size
+
+
+if __name__ == "__main__":
+    sys.exit(guarded(main, False))
