@@ -86,7 +86,8 @@ def renumber(module: Module, nets: Nets, net_count: int) -> Module:
 
 
 def _absorb(parent: Module, children: Sequence[tuple[Module, Sequence[Instance]]]) -> Module:
-    files = list(dict.fromkeys([*parent.files, *(file for child, _ in children for file in child.files)]))
+    every_file = dict.fromkeys([*parent.files, *(file for child, _ in children for file in child.files)])
+    files = {file: number for number, file in enumerate(every_file)}
     gates, storage, names = [parent.gates], [parent.storage], [parent.names]
     memories, instances = list(parent.memories), list(parent.instances)
     net_count, gate_count = parent.net_count, parent.gate_count
@@ -96,7 +97,7 @@ def _absorb(parent: Module, children: Sequence[tuple[Module, Sequence[Instance]]
         net_count += added
         gate_count += child.gate_count * len(group)
         outputs.append((np.stack([instance.outputs for instance in group]), nets[:, child.outputs]))
-        file_numbers = np.array([files.index(file) for file in child.files] or [0], np.int32)
+        file_numbers = np.array([files[file] for file in child.files] or [0], np.int32)
         gates.append(copy_gates(replace(child.gates, file=file_numbers[child.gates.file]), nets))
         storage.append(copy_storage(child.storage, nets))
         names.append(_copy_names(child.names, [instance.path for instance in group], nets))

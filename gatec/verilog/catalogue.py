@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from gatec.verilog.diagnostics import Problem, Unsupported
 from gatec.verilog.operands import IDENTIFIER, plain
 from gatec.verilog.preprocess import Preprocessed
-from gatec.verilog.scanner import read_module
-from gatec.verilog.syntax import Block, Case, If, Instantiation, Loop, ModuleSyntax, walk
+from gatec.verilog.scanner import read_header, read_module
+from gatec.verilog.syntax import Block, Case, If, Instantiation, Loop, ModuleSyntax, Name, walk
 from gatec_runtime.errors import InputError, nearest
 
 _SPACE = re.compile(r"[\s;]*+", re.ASCII)
@@ -45,6 +45,11 @@ class Catalogue:
             definition.syntax, definition.end = read_module(self.text, definition.start, definition.end, self.fast)
             definition.syntax.net_type = definition.net_type
         return definition.syntax
+
+    def port_names(self, definition: Definition) -> list[str]:
+        """From the header alone, since the body may be one that gatec cannot model."""
+        header, _ = read_header(self.text, definition.start, definition.end, self.fast)
+        return [port.name or (port.value.identifier if isinstance(port.value, Name) else "") for port in header.ports]
 
     def top(self, name: str | None, cells: frozenset[str]) -> Definition:
         """`cells` are defined elsewhere too, so their modules here are only stand-ins."""

@@ -12,7 +12,7 @@ from gatec.netlist.inline import inline
 from gatec.netlist.module import Module, Names
 from gatec.verilog import limits
 from gatec.verilog.catalogue import Catalogue, Definition
-from gatec.verilog.declarations import Overrides
+from gatec.verilog.declarations import PARAMETER_KINDS, Overrides
 from gatec.verilog.diagnostics import Problem, Warnings
 from gatec.verilog.draft import Draft
 from gatec.verilog.elaborate import Elaboration, value_key
@@ -28,6 +28,7 @@ from gatec_runtime.errors import InputError, nearest
 
 _LARGEST_CELL = 1_000  # rows of gates; a larger library module stays an instance, and can be a block
 _MOST_HINTS = 20
+_DRIVING_TYPES = frozenset({"supply0", "supply1", "tri0", "tri1"})
 
 
 class Design:
@@ -86,9 +87,20 @@ class Design:
             if _has_body(self.catalogue.syntax(definition)) or not (cell or yosys_cell(kind)):
                 return self._module(definition, definition.is_cell or bool(cell), position, arguments, defparams)
         cell = cell or yosys_cell(kind)
-        if cell and arguments:
+        if not cell:
+            return None
+        if any(name for name, _ in arguments):  # values in order are delays
             raise Problem(position, f"the library cell '{kind}' has no parameters; remove them")
-        return _cell_unit(cell, position, defparams) if cell else None
+        return _cell_unit(self._in_verilog_order(cell, definition), position, defparams)
+
+    def _in_verilog_order(self, cell: Cell, definition: Definition | None) -> Cell:
+        """Connections by order were written for the cell's Verilog header, where there is one."""
+        if not definition or definition.is_primitive:
+            return cell
+        listed = self.catalogue.port_names(definition)
+        if not all(name in cell.pins or SUPPLY_NAME.fullmatch(name) for name in listed):
+            return cell
+        return replace(cell, pins=tuple(dict.fromkeys([*listed, *cell.pins])))
 
     def _module(
         self, definition: Definition, is_cell: bool, at: int, arguments: Arguments, defparams: Overrides
@@ -104,11 +116,13 @@ class Design:
         self._open.append((key, syntax.name))
         unit = elaboration.build(is_cell=is_cell)
         self._open.pop()
+        bodiless = [] if _has_body(syntax) else [str(pin.name) for pin in unit.pins if pin.direction == "output"]
         if is_cell:
-            unit = _as_cell(unit)
+            unit = replace(_as_cell(unit), unmodelled=dict.fromkeys(bodiless, "it has no body"))
             self.warnings.absorb(warnings, with_counts=not unit.is_cell)
-        if not is_modelled and not _has_body(syntax) and any(pin.direction == "output" for pin in unit.pins):
-            self.warnings.add("empty modules", syntax.position, f"'{syntax.name}' has no body to drive its outputs")
+        elif bodiless and not is_modelled:
+            message = f"'{syntax.name}' has no body, so its outputs read as 0; give its source, or --model"
+            self.warnings.add("empty modules", syntax.position, message)
         self._by_parameters[key] = unit
         return unit
 
@@ -138,7 +152,7 @@ class Design:
 
     def _unknown_types(self) -> str:
         known = [*self.catalogue.definitions, *self.library.names]
-        lines = []
+        lines: list[str] = []
         for kind, (position, count) in sorted(self._unknown.items(), key=lambda item: item[1]):
             hint = nearest(kind, known) if len(lines) < _MOST_HINTS else ""
             message = f"unknown module or cell '{kind}'" + (f" ({count:,} instances)" if count > 1 else "") + hint
@@ -149,9 +163,13 @@ class Design:
 
 def _has_body(syntax: ModuleSyntax) -> bool:
     def only_declares(item: object) -> bool:
-        return isinstance(item, Declaration) and (not item.value or "parameter" in item.kinds)
+        if not isinstance(item, Declaration) or _DRIVING_TYPES.intersection(item.kinds):
+            return False
+        return not item.value or not PARAMETER_KINDS.isdisjoint(item.kinds)
 
-    return bool(syntax.bulk.statements or syntax.bulk.instances) or not all(map(only_declares, syntax.items))
+    if syntax.bulk.statements or syntax.bulk.instances or any(port.name for port in syntax.ports):
+        return True
+    return not all(map(only_declares, syntax.items))
 
 
 def _overrides(syntax: ModuleSyntax, position: int, arguments: Arguments, defparams: Overrides) -> Overrides:

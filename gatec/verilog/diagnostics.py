@@ -6,6 +6,7 @@ A *position* is an offset into the preprocessed text of all the sources, end to 
 from __future__ import annotations
 
 import logging
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -76,7 +77,15 @@ class Text:
 
     def explain(self, problem: Problem) -> str:
         note = f"\n{self.describe(problem.note[0], f'note: {problem.note[1]}')}" if problem.note else ""
-        return self.describe(problem.position, problem.message) + note
+        return self.describe(problem.position, problem.message + self._stray_character(problem)) + note
+
+    def _stray_character(self, problem: Problem) -> str:
+        """A no-break space or a curly quote looks right on the line that is shown."""
+        near = self.text[problem.position : problem.position + _SHOWN_COLUMNS].partition("\n")[0]
+        stray = next((character for character in near if not character.isascii()), None)
+        if not stray or not problem.message.startswith("syntax error"):
+            return ""
+        return f"; this line holds U+{ord(stray):04X} {unicodedata.name(stray, '')}".rstrip() + ", which is not ASCII"
 
     @cached_property
     def _newlines(self) -> NDArray[np.intp]:
@@ -105,8 +114,8 @@ class Warnings:
         return len(self._seen)
 
     def absorb(self, other: Warnings, with_counts: bool) -> None:
-        """Take on the warnings about a library module. Idle notifiers and `x` are normal in a cell, and are not counted."""
-        self._seen = other._seen | self._seen if other._seen else self._seen
+        """Take on a library module's warnings. Idle notifiers and `x` are normal in a cell, so counts are optional."""
+        self._seen |= other._seen
         if with_counts:
             self.unknown_constants |= other.unknown_constants
             self.undriven_count += other.undriven_count

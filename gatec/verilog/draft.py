@@ -86,6 +86,8 @@ class Draft:
         self.through: list[Through] = []
         self.forbidden: list[tuple[int, Problem]] = []
         """Wires that have no model behind them, each with the error to give if it is read."""
+        self.floats: dict[int, int] = {Z: ONE}
+        """For a net that an expression may make `Z`, the net that says when."""
         self.inverse: dict[int, int] = {}
         self._built: dict[tuple[int, int, int, int], int] = {}
 
@@ -170,7 +172,10 @@ class Draft:
             return high
         if high < Z and low < Z:
             return select if high == ONE else self.not_(select) if low == ONE else ZERO
-        return self.gate(MUX, select, high, low)
+        output = self.gate(MUX, select, high, low)
+        if high in self.floats or low in self.floats:
+            self.floats[output] = self.control_mux(select, self.floats.get(high, ZERO), self.floats.get(low, ZERO))
+        return output
 
     def control_mux(self, select: int, high: int, low: int) -> int:
         """A `mux` that is part of an enable or a reset, and so is not counted as a gate."""

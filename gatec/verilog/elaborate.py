@@ -36,7 +36,7 @@ from gatec.verilog.syntax import (
 from gatec.verilog.units import Pin, Unit
 from gatec.verilog.values import Value
 
-_GROUND = re.compile(r"GND|VSS|VEE|VNB|VPW(?!R)|VBN|VBB|SUB", re.IGNORECASE)
+_GROUND = re.compile(r"GND|VSS|VEE|VNB|VPW(?!R)", re.IGNORECASE)
 
 
 def value_key(value: Value | None) -> Hashable:
@@ -136,7 +136,7 @@ class Elaboration:
             names.add(name)
             directions = {signal.direction for signal in signals} or {"ignored"}
             direction = str(directions.pop()) if len(directions) == 1 else "inout"
-            if is_cell and name and direction != "output" and SUPPLY_NAME.fullmatch(name):
+            if is_cell and name and direction != "output" and SUPPLY_NAME.fullmatch(name) and "_" not in name:
                 self.draft.tie(bits, not _GROUND.search(name))
                 direction, bits = "ignored", []
             pins.append(Pin(name, direction, len(wires), len(bits), bool(whole and whole.signed)))

@@ -1,7 +1,7 @@
 """Turn expressions into gates, by Verilog's rules for width and sign.
 
-`bind` goes up an expression. It evaluates the parts that decide their own width, and leaves `Pending` those that take it
-from their context. `finish` then carries the context down.
+`bind` goes up an expression. It evaluates the parts that decide their own width, and leaves `Pending` those that take
+it from their context. `finish` then carries the context down.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from gatec.netlist.module import ONE, ZERO
-from gatec.verilog import limits, values, words
+from gatec.verilog import limits, values
 from gatec.verilog.diagnostics import Problem, Unsupported, Warnings
 from gatec.verilog.draft import Bits, Draft
 from gatec.verilog.syntax import Call, Chain, Choice, Concatenation, Expression, Name, Number, Replication, Unary
@@ -73,7 +73,9 @@ class Evaluator(ABC):
         return self.finish(bound, max(width, bound.width), bound.signed, width)
 
     def constant(self, expression: Expression) -> int:
+        was_dead, self.is_dead = self.is_dead, False  # widths depend on constants, even in a dead operand
         value = self.value(expression).integer
+        self.is_dead = was_dead
         if value is None:
             raise Problem(expression.position, "this must be a constant: use only numbers, parameters and genvars")
         return value
@@ -104,7 +106,10 @@ class Evaluator(ABC):
         if isinstance(node, Concatenation):
             return self._concatenation(node)
         if isinstance(node, Replication):
-            return self._replication(node)
+            value = self._replication(node)
+            if not value.width and not self.is_dead:
+                raise Problem(node.position, "a replication of 0 is allowed only inside a concatenation")
+            return value if value.width else _bit(ZERO)
         if isinstance(node, Call):
             return self._system_call(node) if node.name[0] == "$" else self.call(node)
         raise RealNumber(node.position)
@@ -119,7 +124,7 @@ class Evaluator(ABC):
             result = self.finish(bound.otherwise, width, signed, wanted)
             for select, arm in reversed(bound.arms):
                 high = values.as_bits(self.finish(arm, width, signed, wanted), wanted)
-                result = words.choose(self.draft, select, high, values.as_bits(result, wanted))
+                result = values.choice(self.draft, select, high, values.as_bits(result, wanted))
             return result
         used = wanted if all(name in values.MODULAR or operand is None for name, operand in bound.steps) else width
         result = self.finish(bound.first, width, signed, used)
@@ -206,11 +211,11 @@ class Evaluator(ABC):
     def _concatenation(self, node: Concatenation) -> Value:
         bits: Bits = []
         for part in reversed(node.parts):
-            bits += self.value(part).bits
+            bits += (self._replication(part) if isinstance(part, Replication) else self.value(part)).bits
             check_width(node.position, len(bits))
-        if not bits:
+        if not bits and not self.is_dead:
             raise Problem(node.position, "this concatenation has no bits")
-        return Value(len(bits), False, values.simplest(bits))
+        return Value(len(bits) or 1, False, values.simplest(bits))
 
     def _replication(self, node: Replication) -> Value:
         times = self.constant(node.times)

@@ -16,7 +16,7 @@ def is_parameter(item: Node) -> bool:
 
 
 class Generator:
-    """Leaves in each scope's `items` only what is still to be built: assignments, processes, instances and defparams."""
+    """Leaves in each scope's `items` only what is left to build: assignments, processes, instances and defparams."""
 
     def __init__(self, interpreter: Interpreter, overrides: Overrides) -> None:
         self.interpreter, self.overrides = interpreter, overrides

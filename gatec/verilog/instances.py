@@ -58,7 +58,7 @@ def match_pins(unit: Unit, kind: str, names: Sequence[str | None], position: int
         if name in pins:
             raise Problem(position, f"the port '{name}' is connected twice; remove one")
         pin = unit.pins[unit.pin_numbers[name]] if name in unit.pin_numbers else None
-        if pin is None and not (unit.is_cell and SUPPLY_NAME.fullmatch(name)):
+        if pin is None and not SUPPLY_NAME.fullmatch(name):
             known = [other.name for other in unit.pins if other.name]
             hint = nearest(name, known) or f"; its ports are {', '.join(known[:20]) or 'none'}"
             raise Problem(position, f"'{kind}' has no port '{name}'{hint}")

@@ -13,6 +13,6 @@ MEMORY_DEPTH = 1 << 28
 GENERATE_STEPS = 1 << 18  # of one loop
 GENERATE_BLOCKS = 1 << 20  # in one module
 LOOP_STEPS = 1 << 20  # in one always or initial block, or one function call
-OPERATOR_GATES = 1 << 24  # for one multiplication, division or variable select
+OPERATOR_GATES = 1 << 22  # for one operator or variable select
 MODULE_NETS = 1 << 28
 MODULES = 1 << 18  # counting each set of parameters

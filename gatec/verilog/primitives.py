@@ -43,7 +43,8 @@ def primitive(kind: str, terminals: int) -> Unit | None:
 
 def _tree(kind: str, inputs: int) -> list[_Row]:
     tables = (A, *_GATES[_INVERSES.get(kind, kind)])
-    nets, rows = list(range(_FIRST_INPUT, _FIRST_INPUT + inputs)), []
+    nets = list(range(_FIRST_INPUT, _FIRST_INPUT + inputs))
+    rows: list[_Row] = []
     for start in range(0, max(1, inputs * 3 // 2), 3):
         taken = nets[start : start + 3]
         if len(taken) > 1 or not rows:

@@ -25,6 +25,8 @@ class _Drive:
     clock: int | None = None
     set: int = ZERO
     clear: int = ZERO
+    set_floating: int = ZERO
+    """When an asynchronous control assigns `z`."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ def timed_body(process: Process) -> Timed:
 
 
 class Processes:
-    """Takes the blocks of one module. Nothing is driven before `finish`, since several blocks may assign one variable."""
+    """Takes the blocks of one module. Nothing is driven before `finish`, as several blocks may assign one variable."""
 
     def __init__(self, interpreter: Interpreter) -> None:
         self.interpreter, self.draft = interpreter, interpreter.draft
@@ -123,7 +125,7 @@ class Processes:
         return [(net, _Drive(timed.position, variables.owners[net], *update)) for net, update in updates.items()]
 
     def _clocked(self, timed: Timed, edges: list[_Edge]) -> list[tuple[int, _Drive]]:
-        """Run the block once for the clock's edge, and once with each asynchronous control as the first that is active."""
+        """Run the block once for the clock's edge, and once for each asynchronous control, as the first one active."""
         draft = self.draft
         clock, controls = _split_edges(timed, edges)
         idle = {edge.net: 1 - edge.level for edge in controls}
@@ -161,12 +163,33 @@ class Processes:
         mux = self.draft.control_mux
         drive.set = mux(mux(data, active, ZERO), ONE, drive.set)
         drive.clear = mux(mux(data, ZERO, active), ONE, drive.clear)
+        drive.set_floating = mux(mux(active, self.draft.floats.get(data, ZERO), ZERO), ONE, drive.set_floating)
 
     def _one_writer(self, net: int, drive: _Drive) -> int:
+        draft = self.draft
+        if drive.clock is None and drive.assigned == ONE:
+            return drive.data
+        if drive.data not in draft.floats and drive.set_floating == ZERO:
+            return self._store(net, drive)
+        # A variable that can hold `z` takes a second bit of state, which says that it does.
+        value, floating = draft.new_bits(2)
+        reset = draft.control_mux(drive.set_floating, ZERO, draft.control_mux(drive.set, ONE, drive.clear))
+        second = replace(drive, data=draft.floats.get(drive.data, ZERO), set=drive.set_floating, clear=reset)
+        draft.drive([value, floating], [self._store(value, drive), self._store(floating, second)])
+        self._move_initial(net, value, floating)
+        draft.gate_count -= 1
+        return draft.control_mux(floating, Z, value)
+
+    def _store(self, net: int, drive: _Drive) -> int:
         if drive.clock is None:
-            return drive.data if drive.assigned == ONE else self.draft.store(True, drive.assigned, drive.data)
+            return self.draft.store(True, drive.assigned, drive.data)
         data = self.draft.control_mux(drive.assigned, drive.data, net)
         return self.draft.store(False, drive.clock, data, drive.set, drive.clear)
+
+    def _move_initial(self, net: int, value: int, helper: int) -> None:
+        self.draft.initial[helper] = ZERO
+        if net in self.draft.initial:
+            self.draft.initial[value] = self.draft.initial[net]
 
     def _writers(self, net: int, drives: list[_Drive]) -> int:
         """A bit that is assigned on both edges of a clock is the XOR of two flip-flops, one for each edge."""
@@ -179,6 +202,8 @@ class Processes:
                 other = drives[1] if drive is first else drive
                 message = f"'{first.signal.name}' has two drivers; assign it in only one always block"
                 raise Problem(other.position, message, (first.position, "the other driver"))
+            if drive.data in draft.floats:
+                raise Unsupported(drive.position, f"'{first.signal.name}' cannot hold z, as two blocks assign it")
             if earlier:
                 data = draft.control_mux(drive.assigned, drive.data, earlier.data)
                 drive = replace(drive, assigned=draft.control_mux(drive.assigned, ONE, earlier.assigned), data=data)
@@ -186,12 +211,10 @@ class Processes:
         if len(by_clock) == 1:
             return self._one_writer(net, *by_clock.values())
         counted, halves = draft.gate_count, draft.new_bits(2)
-        for half, other, (clock, drive) in zip(halves, halves[::-1], by_clock.items(), strict=True):
-            data = draft.mux(drive.assigned, draft.xor(drive.data, other), half)
+        for half, partner, (clock, drive) in zip(halves, halves[::-1], by_clock.items(), strict=True):
+            data = draft.mux(drive.assigned, draft.xor(drive.data, partner), half)
             draft.drive([half], [draft.store(False, clock, data)])
-        draft.initial[halves[1]] = ZERO
-        if net in draft.initial:
-            draft.initial[halves[0]] = draft.initial[net]
+        self._move_initial(net, *halves)
         value = words.reduce(draft.xor, halves, ZERO)
         draft.gate_count = counted + 1
         return value

@@ -137,7 +137,7 @@ def _module(at: int, _: str, name: str, parameters: list[Node], entries: list[An
 
 
 def _function(at: int, _: str, kinds: list[str], bounds: Range | None, name: str, body: list[Node], __: str) -> Routine:
-    return Routine(at, name, Declaration(at, ("reg", *kinds), bounds, [name]), body)
+    return Routine(at, name, Declaration(at, tuple(kinds), bounds, [name]), body)
 
 
 def _instances(at: int, kind: str, parameters: list[Connection], instances: list[Instantiation], _: str) -> list[Node]:
@@ -161,6 +161,11 @@ def _defparams(at: int, _: str, assignments: list[Assignment], __: str) -> list[
 
 def _procedural_assign(at: int, *_: object) -> None:
     raise Unsupported(at, "'assign' inside an always or initial block is not supported; use a plain assignment")
+
+
+def _generate_loop(at: int, *parts: Any) -> Loop:
+    _, _, start, condition, step, _, body = parts
+    return Loop(at, start, condition, step, body)
 
 
 def _one_item(at: int, items: list[Node]) -> Node:
@@ -286,7 +291,7 @@ _ITEMS: dict[str, Action] = {
     "generate : BEGIN label items END": lambda at, _, name, body, __: Block(at, name, body),
     "generate : IF LPAREN cond RPAREN generated": lambda at, *parts: chained_if(at, parts[2], parts[4], None),
     "generate : IF LPAREN cond RPAREN generated ELSE generated": lambda at, *parts: chained_if(at, *parts[2::2]),
-    "generate : FOR LPAREN forpre forcond forpost RPAREN generated": lambda at, *parts: Loop(at, *parts[2:5], parts[6]),
+    "generate : FOR LPAREN forpre forcond forpost RPAREN generated": _generate_loop,
     "generate : CASE LPAREN cond RPAREN generate_arms ENDCASE": lambda at, *parts: Case(at, "case", parts[2], parts[4]),
     **_list_of("generate_arms", "generate_arm", ""),
     "generate_arm : case_labels generated": lambda at, labels, body: (labels, body),

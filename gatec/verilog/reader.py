@@ -37,7 +37,7 @@ class Sources:
 
 
 def read_design(sources: Sources, *, fast: bool = True) -> Module:
-    """The top module. Without `fast`, every statement goes through the grammar, which is slower and gives the same logic."""
+    """The top module. Without `fast`, every statement goes through the grammar, which gives the same logic slowly."""
     preprocessed = preprocess([*sources.files, *sources.libraries], sources.defines, sources.includes)
     warnings = Warnings(preprocessed.text)
     try:

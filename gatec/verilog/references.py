@@ -130,6 +130,8 @@ class Reader(Evaluator):
     def _access(self, signal: Symbol, name: Name) -> Access:
         if not isinstance(signal, Signal):
             raise Problem(name.position, f"'{name.identifier}' is not a wire or a variable")
+        if not signal.first and not signal.memory:
+            raise Problem(name.position, f"the array '{signal.name}' cannot be used where a constant is needed")
         count = len(signal.dimensions)
         word = self._word(signal, name) if count else 0
         if len(name.selects) == count:
@@ -176,10 +178,8 @@ class Reader(Evaluator):
         if select.second is None:
             index, width, below = self.value(select.first), 1, 0
         elif select.kind == ":":
-            index = self.value(select.second)
-            first, second = self.constant(select.first), index.integer
-            second = self.constant(select.second) if second is None else second
-            width, below = (first - second) * step + 1, 0
+            first, second = self.constant(select.first), self.constant(select.second)
+            index, width, below = values.of_integer(second), (first - second) * step + 1, 0
             if vector.left == vector.right or self.is_dead:
                 width = abs(first - second) + 1
             if width < 1:
@@ -187,6 +187,7 @@ class Reader(Evaluator):
                 raise Problem(name.position, f"the select [{first}:{second}] is reversed: {declared}")
         else:
             index, width = self.value(select.first), self.constant(select.second)
+            width = max(1, width) if self.is_dead else width
             below = width - 1 if (select.kind == "+:") != (step == 1) else 0
             if width < 1:
                 raise Problem(name.position, f"the width of a part-select must be at least 1, not {width}")
@@ -208,7 +209,7 @@ class Reader(Evaluator):
         return combine(self.draft, words.from_integer(constant, width), words.resize(bits, width, True))
 
     def without_sign(self, window: Window) -> tuple[Bits, int]:
-        """A variable offset, raised by a margin where need be, so that a negative one selects nothing. And the margin."""
+        """A variable offset plus a margin, which makes it negative only if nothing is selected. And that margin."""
         assert not isinstance(window.offset, int)
         margin = 0 if window.offset[-1] == ZERO else window.width - 1
         return words.add(self.draft, window.offset, words.from_integer(margin, len(window.offset))), margin
@@ -222,7 +223,7 @@ class Reader(Evaluator):
         return words.shift_right(self.draft, [ZERO] * margin + bits, amount, window.width)
 
     def spread(self, window: Window, bits: Bits, size: int) -> tuple[int, Bits, Bits]:
-        """Writing `bits` to a window in a word of `size` bits: the first bit touched, and from there enables and data."""
+        """A write to a window in a word of `size` bits: the first bit touched, and from there the enables and data."""
         if isinstance(window.offset, int):
             inside = window.inside(size)
             return max(0, window.offset), [ONE] * len(inside), bits[inside.start : inside.stop]

@@ -1,8 +1,9 @@
 """Give every wire of a draft one source.
 
-Nearly all have one driver, and are followed to it in bulk. The *shared* ones are turned into gates one by one: those with
-several drivers, a pull or a supply, and pins that may be driven from both sides. Since `z` reads as 0, the value of a
-tri-state wire is the OR of its drivers. Whether a net is driven at all, its *enable*, is worked out only where it matters.
+Nearly all have one driver, and are followed to it in bulk. The *shared* ones are turned into gates one by one: those
+with several drivers, a pull or a supply, and pins that may be driven from both sides. Since `z` reads as 0, the value
+of a tri-state wire is the OR of its drivers. Whether a net is driven at all, its *enable*, is worked out only for the
+nets that reach a shared wire.
 """
 
 from __future__ import annotations

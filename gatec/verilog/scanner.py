@@ -1,7 +1,7 @@
 """Read a module, taking the forms that netlists repeat by the million with regular expressions.
 
 An assign, an always block or an instance is split into its operands and the text between them, its *shape*. Statements
-of one shape become rows of one table, and the shape is looked at only once. Whatever is not recognised goes to the grammar.
+of one shape become rows of one table, and the shape is looked at only once. All else goes to the grammar.
 """
 
 from __future__ import annotations
@@ -50,9 +50,7 @@ _ALWAYS = _pattern(rf"always({_REST}(?:\s*+else(?![\w$]){_REST})*+)")
 _INSTANCE = _pattern(rf"\s*+({IDENTIFIER})?\s*+(\({_REST})")
 _INITIAL = _pattern(rf"initial\s++({SIMPLE})\s*+=\s*+({LITERAL})\s*+;")
 _MEMORY_LINE = rf"\s*+\[(\d{{1,9}})\]\s*+=\s*+({LITERAL})\s*+;"
-_MEMORY_LINES = _pattern(
-    rf"initial\s++begin\s++(?=({IDENTIFIER}))((?:\1(?:(?<=[\w$])(?<!\\)|(?=\s)){_MEMORY_LINE}\s*+)+)end\s"
-)
+_MEMORY_LINES = _pattern(rf"initial\s++begin\s++(?=({IDENTIFIER}))((?:(?:(?!\\)\1|\1\s){_MEMORY_LINE}\s*+)+)end\s")
 _MEMORY_WORD = _pattern(rf"{IDENTIFIER}{_MEMORY_LINE}")
 
 _STATEMENT_OPERAND = _pattern(rf"(?<![\w$'])(?!(?:posedge|negedge|if|else|or)(?![\w$]))({BIT})")
@@ -76,15 +74,18 @@ def parse_item(text: str, start: int, stop: int, fast: bool = True) -> tuple[Any
 
 def read_module(text: str, start: int, stop: int, fast: bool = True) -> tuple[ModuleSyntax, int]:
     """The module at `start`, and where it ends. Unless `fast`, all of it goes through the grammar."""
+    module, end = read_header(text, start, stop, fast)
+    return module, _Scanner(text, stop, module, fast).read_items(end)
+
+
+def read_header(text: str, start: int, stop: int, fast: bool) -> tuple[ModuleSyntax, int]:
     header = _HEADER.match(text, start, stop) if fast else None
     names = _names(header[2]) if header else None
     if header and names:
         ports = [Connection(start, None, Name(start, name)) for name in names]
-        module, end = ModuleSyntax(start, plain(header[1]), ports, []), header.end()
-    else:
-        module, item = parse_item(text, start, stop, fast)
-        end = item.end
-    return module, _Scanner(text, stop, module, fast).read_items(end)
+        return ModuleSyntax(start, plain(header[1]), ports, []), header.end()
+    module, item = parse_item(text, start, stop, fast)
+    return module, item.end
 
 
 def _names(text: str) -> list[str] | None:

@@ -55,7 +55,7 @@ class Signal:
 
 @dataclass(slots=True)
 class Parameter:
-    """A named constant. A real number, which only delays may use, has no value, and nor has a genvar outside its loop."""
+    """A named constant. A real number, which only delays may use, has no value, nor has a genvar outside its loop."""
 
     position: int
     value: Value | None

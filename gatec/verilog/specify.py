@@ -1,4 +1,4 @@
-"""A `specify` block is about timing, except that `$setuphold` and `$recrem` drive the delayed copies of their signals."""
+"""A `specify` block is about timing, except that `$setuphold` and `$recrem` drive delayed copies of their signals."""
 
 from __future__ import annotations
 

@@ -151,9 +151,9 @@ class Interpreter(Declarer):
         if loop.start:
             self.run(loop.start)
         undecided: list[int] = []
-        counters_seen: set[int] = set()
+        counters_seen: dict[int, None] = {}
         while (select := self.condition(loop.condition)) != ZERO:
-            self._count_step(loop, len(undecided) > _MOST_UNDECIDED_STEPS or self._repeats(loop, counters_seen))
+            self._count_step(loop, len(undecided) > _MOST_UNDECIDED_STEPS or self._is_endless(loop, counters_seen))
             if select != ONE:
                 undecided.append(select)
                 self.variables.push()
@@ -163,14 +163,17 @@ class Interpreter(Declarer):
         for select in reversed(undecided):
             self.variables.merge([(select, self.variables.pop())], {})
 
-    def _repeats(self, loop: Loop, seen: set[int]) -> bool:
-        """Whether a `for` loop that only compares its counter has met this value before, as when the counter wraps."""
+    def _is_endless(self, loop: Loop, seen: dict[int, None]) -> bool:
+        """Whether a `for` loop that only compares its counter has wrapped it, or keeps counting away from the bound."""
         test = loop.condition
         if not loop.step or not isinstance(test, Chain) or len(test.rest) > 1 or test.first != loop.step.target:
             return False
-        counter, count = self.value(test.first).integer, len(seen)
-        seen.add(count if counter is None else counter)
-        return counter is not None and len(seen) == count
+        counter = self.value(test.first)
+        if counter.integer is None or counter.integer in seen:
+            return counter.integer is not None
+        seen[counter.integer] = None
+        wrong_way = {"<": -1, "<=": -1, ">": 1, ">=": 1}.get(test.rest[0][0], 0) * (counter.integer - next(iter(seen)))
+        return wrong_way > 0 and len(seen) > _MOST_UNDECIDED_STEPS and 1 << counter.width > 4 * limits.LOOP_STEPS
 
     def _count_step(self, statement: Node, endless: bool = False) -> None:
         self.steps += 1

@@ -1,4 +1,4 @@
-"""Verilog as written, after parsing. Names have no backslash, and chains are flat so that their length costs no depth."""
+"""Verilog as written, after parsing. Names have no backslash, and chains are flat, so length costs no depth."""
 
 from __future__ import annotations
 
@@ -210,7 +210,7 @@ class Defparam(Node):
 
 @dataclass(eq=False)
 class Batch:
-    """Statements that differ only in their operands: one row of `operands` each, which are numbers of `Bulk.operands`."""
+    """Statements that differ only in their operands: each has a row of `operands`, numbered by `Bulk.operands`."""
 
     positions: array[int] = field(default_factory=lambda: array("i"))
     operands: array[int] = field(default_factory=lambda: array("i"))

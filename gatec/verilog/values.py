@@ -51,7 +51,8 @@ class Value:
 
 
 def of_integer(value: int) -> Value:
-    return Value(32, True, value & 0xFFFFFFFF)
+    width = 32 if -(1 << 31) <= value < 1 << 31 else value.bit_length() + 1
+    return Value(width, True, value & (1 << width) - 1)
 
 
 def of_number(number: Number) -> Value:
@@ -89,8 +90,19 @@ def arithmetic(draft: Draft, name: str, left: Data, right: Data, width: int, sig
         return words.divide(draft, left, right, signed)[name == "%"]
     if name in ("+", "-", "*"):
         return {"+": words.add, "-": words.subtract, "*": words.multiply}[name](draft, left, right)
+    words.check_size(draft, width)
+    counted = draft.gate_count + sum(a > Z or b > Z for a, b in zip(left, right, strict=True))
     result = list(map({"&": draft.and_, "|": draft.or_}.get(name, draft.xor), left, right))
-    return words.invert(draft, result) if name == "~^" else result
+    result = words.invert(draft, result) if name == "~^" else result
+    draft.gate_count = counted  # as written, whatever has been folded or shared
+    return result
+
+
+def choice(draft: Draft, select: int, high: Bits, low: Bits) -> Bits:
+    counted = draft.gate_count + sum(a != b for a, b in zip(high, low, strict=True))
+    result = words.choose(draft, select, high, low)
+    draft.gate_count = counted
+    return result
 
 
 def shift(draft: Draft, name: str, left: Data, right: Value, width: int, signed: bool) -> Data:

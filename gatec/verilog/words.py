@@ -1,9 +1,10 @@
-"""Operators on words, built from one-bit gates. Both operands and the result have one width, unless it says otherwise."""
+"""Operators on words, built from one-bit gates. Both operands and the result have one width, unless noted."""
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from gatec.netlist.module import ONE, ZERO
 from gatec.verilog import limits
@@ -49,16 +50,19 @@ def invert(draft: Draft, bits: Bits) -> Bits:
 
 
 def choose(draft: Draft, select: int, high: Bits, low: Bits) -> Bits:
+    check_size(draft, len(high))
     return [draft.mux(select, a, b) for a, b in zip(high, low, strict=True)]
 
 
 def equal(draft: Draft, left: Bits, right: Bits) -> int:
+    check_size(draft, 2 * len(left))
     return draft.not_(any_of(draft, list(map(draft.xor, left, right))))
 
 
 def less(draft: Draft, left: Bits, right: Bits, signed: bool) -> int:
     if signed:
         left, right = [*left[:-1], right[-1]], [*right[:-1], left[-1]]
+    check_size(draft, 2 * len(left))
     result = ZERO
     for a, b in zip(left, right, strict=True):
         result = draft.mux(draft.xor(a, b), draft.and_(b, ONE), result)
@@ -66,6 +70,7 @@ def less(draft: Draft, left: Bits, right: Bits, signed: bool) -> int:
 
 
 def add(draft: Draft, left: Bits, right: Bits, carry: int = ZERO) -> Bits:
+    check_size(draft, 5 * len(left))
     total = []
     for a, b in zip(left[:-1], right, strict=False):
         bit, carry = _full_adder(draft, a, b, carry)
@@ -82,7 +87,7 @@ def negate(draft: Draft, bits: Bits, when: int = ONE) -> Bits:
 
 
 def multiply(draft: Draft, left: Bits, right: Bits) -> Bits:
-    """Baugh and Wooley's multiplier, so that operands which were only sign-extended cost no more than they did before."""
+    """A Baugh-Wooley multiplier, in which extending an operand's sign costs nothing."""
     width = len(left)
     left, right = _shortest_signed(left), _shortest_signed(right)
     check_size(draft, 6 * len(left) * len(right))
@@ -97,7 +102,7 @@ def multiply(draft: Draft, left: Bits, right: Bits) -> Bits:
                 columns[i + j].append(term)
     for column, bit in zip(columns, from_integer(constant, width), strict=True):
         column.extend([ONE] * bit)
-    for column, following in zip(columns, columns[1:], strict=False):
+    for column, following in pairwise(columns):
         while len(column) > 1:
             bit, carry = _full_adder(draft, column.popleft(), column.popleft(), column.popleft() if column else ZERO)
             column.append(bit)
