@@ -1,4 +1,4 @@
-// A ring of registers. Each stage mixes its own bits so thoroughly that the cheapest cuts lie between the stages.
+// A ring of registers. Each stage mixes its own bits, so that it is a block and the cuts lie between the stages.
 module stage #(parameter WIDTH = 3500) (input clk, input seed, input [WIDTH-1:0] d, output reg [WIDTH-1:0] q);
   wire [WIDTH-1:0] near = {q[WIDTH-2:0], seed};
   wire [WIDTH-1:0] far = {q[WIDTH/7-1:0], q[WIDTH-1:WIDTH/7]};

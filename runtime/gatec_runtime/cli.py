@@ -21,6 +21,7 @@ from gatec_runtime.guard import guarded
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s DIR [options]"
     parser.add_argument("bundle", metavar="DIR", help="a folder made by gatec compile")
     _add_options(parser)
 

@@ -2,7 +2,7 @@ from benchmarks import exchange
 
 
 def test_the_benchmark_cuts_between_its_stages(capsys):
-    exchange.main(["--signals", "1400", "--cycles", "20", "--repeats", "1"])
+    exchange.main(["--cycles", "20", "--repeats", "1"])
     _, ring, apart, cost = capsys.readouterr().out.splitlines()
-    assert (ring.split()[0], apart.split()[0]) == ("1,400", "0")
+    assert (ring.split()[0], apart.split()[0]) == ("14,000", "0")
     assert cost.startswith("the exchange:")
