@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import jinja2
 import numpy as np
+from numpy.typing import NDArray
 
 from gatec_runtime.names import natural_key
 from gatec_runtime.plan import Exchange, Part, Plan
@@ -110,15 +111,23 @@ def _at_most(count: int, rows: list[_Row]) -> list[_Row]:
 
 
 def _traffic(plan: Plan) -> Counter[tuple[int, int]]:
-    """How many signals each part takes from each other part in a cycle."""
+    """How many signals each part takes from each other part in a cycle, other than to report them as outputs."""
     traffic: Counter[tuple[int, int]] = Counter()
+    is_read = [_signals_read(part) for part in plan.parts]
     exchanges = ([step for step in part.steps if isinstance(step, Exchange)] for part in plan.parts)
     for sides in zip(*exchanges, strict=True):
         ends = np.cumsum([len(side.send) for side in sides])
         for target, side in enumerate(sides):
-            sources = np.searchsorted(ends, side.receive_rows, side="right").tolist()
-            traffic.update((source, target) for source in sources if source != target and source < len(sides))
+            rows = side.receive_rows[is_read[target][side.first_received :][: len(side.receive_rows)]]
+            traffic.update((source, target) for source in np.searchsorted(ends, rows, side="right").tolist())
     return traffic
+
+
+def _signals_read(part: Part) -> NDArray[np.bool_]:
+    is_read = np.zeros(part.signal_count, np.bool_)
+    for signals in (*(wiring.inputs for wiring in part.wirings), *(call.send for call in part.calls)):
+        is_read[signals] = True
+    return is_read
 
 
 def _cards(plan: Plan, colours: dict[int, str], traffic: Counter[tuple[int, int]], top: int) -> list[_Card]:

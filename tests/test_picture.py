@@ -2,8 +2,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+import gatec
+from gatec import cli
 from gatec.picture import draw
-from gatec_runtime.plan import Block, Exchange, Group, Part, Plan
+from gatec_runtime.plan import Block, Exchange, Group, Part, Plan, Wiring
 
 NONE = np.zeros(0, np.int32)
 
@@ -20,7 +22,9 @@ def plan_of(parts, links, modules=("stage",), instances=16384):
         rows = [first[source] + np.arange(count) for (source, target), count in links.items() if target == number]
         exchange = Exchange(0, first[-1], np.arange(sent[number]), first[number], np.concatenate([NONE, *rows]), 2)
         groups = tuple(Group(block, own, NONE, NONE) for block in range(1, len(blocks)))
-        return Part(10 + 652_000 * len(own) * len(modules), 2, groups, (), (exchange,), NONE, NONE, NONE)
+        signals = 2 + len(exchange.receive_rows)
+        reader = Wiring(0, 0, np.arange(signals)[:, None], signals)
+        return Part(10 + 652_000 * len(own) * len(modules), signals, groups, (reader,), (exchange,), NONE, NONE, NONE)
 
     return Plan("chip", (), (), (), tuple(blocks), (), tuple(map(part, range(parts))), sum(sent))
 
@@ -58,3 +62,16 @@ def test_many_blocks_and_links_are_summed_up():
     shown = texts(draw(plan_of(8, links, [f"block{number}" for number in range(40)], instances=8)))
     assert "33 more blocks" in shown
     assert shown[-1].endswith("Only the busiest 24 of 56 are drawn.")
+
+
+def test_inspect_draws_the_signals_that_cross_but_not_those_gathered_for_an_output(tmp_path):
+    (tmp_path / "chip.v").write_text("""
+        module stage (input clk, input [7:0] x, output reg [7:0] y); always @(posedge clk) y <= y * x + 1; endmodule
+        module top (input clk, input [7:0] x, output [15:0] both);
+            stage first (clk, x, both[7:0]), second (clk, both[7:0], both[15:8]);
+        endmodule
+    """)
+    gatec.compile(tmp_path / "chip.v", parts=2, targets=["cpu"], output=tmp_path / "bundle")
+    assert cli.main(["inspect", f"{tmp_path}/bundle", "--svg", f"{tmp_path}/chip.svg"]) == 0
+    svg = (tmp_path / "chip.svg").read_text()
+    assert [title for title in texts(svg, "title") if " to " in title] == ["part 0 to part 1: 8 signals"]
