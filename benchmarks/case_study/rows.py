@@ -144,14 +144,17 @@ def busy(study: Study) -> Figures:
     try:
         reference = mac8.run("--random", 1, "--reset", "rst", "--datasets", 4096, "--cycles", study.long_cycles // 5)
         seconds = _busy_seconds_a_cycle(chip, study.big)
+        # Even then a token uses each step of a stage in only one cycle of six, and gatec skips the rest.
+        everything = {**os.environ, "GATEC_SKIP_IDLE": "0"}
+        unskipped = chip.run("--random", 1, "--datasets", 64, "--cycles", 12, environment=everything)
     finally:
         os.sched_setaffinity(0, cores)
-    rate = chip.bundle.plan.gates * study.big.datasets / seconds
-    return {
-        "mac8": {key: reference[key] for key in ("gates", "operations", "evaluations_a_second")},
-        "chip": {"gates": chip.bundle.plan.gates, "operations": chip.operations, "evaluations_a_second": rate},
-        "ratio": rate / reference["evaluations_a_second"],
+    rates = {
+        "mac8": reference["evaluations_a_second"],
+        "all_layers_busy": chip.bundle.plan.gates * study.big.datasets / seconds,
+        "without_skipping_idle_logic": unskipped["evaluations_a_second"],
     }
+    return {"evaluations_a_second": rates, "against_mac8": {name: rate / rates["mac8"] for name, rate in rates.items()}}
 
 
 def faults(study: Study) -> Figures:
