@@ -71,8 +71,8 @@ def add_mac8(kit: Path, targets: list[str]) -> list[Job]:
     on_cpu.run(random=1, reset="rst", datasets=256, cycles=32, device="cpu", output=kit / "mac8.npz")
     gatec.compile(netlist, clocks=["clk"], targets=targets, output=kit / "mac8")
     inputs = ["--random", "1", "--reset", "rst", "--datasets"]
-    checked = {"name": "mac8, checked", "arguments": [*inputs, "256", "--cycles", "32", "--expect", "mac8.npz"]}
-    timed = [
+    checked: Job = {"name": "mac8, checked", "arguments": [*inputs, "256", "--cycles", "32", "--expect", "mac8.npz"]}
+    timed: list[Job] = [
         {"name": f"mac8, {datasets:,} data sets", "arguments": [*inputs, str(datasets)], "timed": True}
         for datasets in (64, 4096, 1 << 16, 1 << 20)
     ]

@@ -15,6 +15,7 @@ from gatec_runtime.engine import Setup
 from gatec_runtime.plan import Exchange, Part, Plan, Run
 
 _OPERATIONS_A_CLOCK = 64  # 32-bit logic operations, on one SM
+_CLOCKS_AN_OPERATION = 2  # for one warp, which has a quarter of an SM
 _REGISTERS_AN_SM = 65536
 _CONTEXT_BYTES = 600e6  # a generous allowance for the driver's own share of a card
 
@@ -46,6 +47,8 @@ class _Work:
     operations: int
     instructions: int
     accesses: int
+    chain: int
+    """The operations that one warp after another must run."""
     launches: int
     warps: int
     """In the widest wave."""
@@ -91,17 +94,20 @@ def _work(layout: Layout, build: Build) -> _Work:
     operations = instructions = accesses = 0
     launches = 2 + sum(len(step.send) > 0 for step in part.steps if isinstance(step, Exchange))
     warps: Counter[tuple[int, int]] = Counter()
+    chains: Counter[int] = Counter()
     for run in _runs(part):
         kernel, threads = part.wirings[run.wiring].kernel, (run.stop - run.start) * layout.words
         program, resources = programs[kernel], build.kernels[kernel]
         operations += threads * program.operations
         instructions += threads * resources.instructions
         accesses += threads * (program.accesses + resources.spill_bytes // 4)
+        chains[run.level] = max(chains[run.level], program.longest_chain)
         launches += len(program.writes) > 0
         for number, wave in enumerate(program.waves):
             launches += len(wave.launches) + (len(wave.reads) > 0)
             warps[run.level, number] += -(-threads // TILE) * sum(launch.chunks for launch in wave.launches)
-    return _Work(operations, instructions, accesses, launches, max(warps.values(), default=0), layout.total_bytes())
+    widest = max(warps.values(), default=0)
+    return _Work(operations, instructions, accesses, chains.total(), launches, widest, layout.total_bytes())
 
 
 def _runs(part: Part) -> list[Run]:
@@ -148,58 +154,6 @@ def _card_costs(card: Card, target: str, parts: list[_Work]) -> dict[str, Any]:
         "each_part_fits": all(part.memory_bytes <= room for part in parts),
         "whole_chip_fits": sum(part.memory_bytes for part in parts) <= room,
         "logic_seconds": max(part.operations for part in parts) / operations_a_second,
+        "chain_seconds": max(part.chain for part in parts) * _CLOCKS_AN_OPERATION / (card.megahertz * 1e6),
         "bandwidth_seconds": 4 * max(part.accesses for part in parts) / (card.gigabytes_a_second * 1e9),
     }
-
-
-def describe_costs(costs: dict[str, Any]) -> str:
-    """What `costs` gave, as text."""
-    return "\n\n".join(_describe_target(target, figures) for target, figures in costs.items())
-
-
-def _describe_target(target: str, figures: dict[str, Any]) -> str:
-    largest_part = max(figures["part_memory_bytes"])
-    rows = {
-        "registers": f"{figures['registers']} a thread, which leaves room for {figures['warps_per_sm']} warps an SM",
-        "spills": f"{figures['spill_bytes']:,} bytes",
-        "instructions": f"{figures['instructions_per_gate']:.2f} a gate",
-        "global memory": f"{figures['global_bytes_per_gate']:.2f} bytes a gate, for each 64 data sets",
-        "launches": f"{figures['launches_per_cycle']:,} kernels a cycle",
-        "warps in flight": f"up to {figures['warps_in_flight']:,} in a part",
-        "memory": f"{_size(figures['memory_bytes'])}, with {_size(largest_part)} in the largest part",
-    }
-    lines = [f"{target}: estimates for {figures['datasets']:,} data sets, not measurements"]
-    lines += [f"  {name:<17}{text}" for name, text in rows.items()]
-    lines += [
-        "",
-        f"  {'block':<24}{'operations':>12}{'chunks':>8}{'longest chain':>15}{'ratio':>8}{'bytes a gate':>14}",
-    ]
-    lines += [
-        f"  {block['module']:<24}{block['operations']:>12,}{block['chunks']:>8,}"
-        f"{block['longest_chain_operations']:>15,}{block['parallelism']:>8.1f}{block['global_bytes_per_gate']:>14.2f}"
-        for block in figures["blocks"]
-    ]
-    lines += [
-        "",
-        f"  {'card':<10}{'each part fits':>16}{'whole chip fits':>17}{'logic bound':>14}{'bandwidth bound':>17}",
-    ]
-    lines += [
-        f"  {card['name']:<10}{_yes(card['each_part_fits']):>16}{_yes(card['whole_chip_fits']):>17}"
-        f"{_time(card['logic_seconds']):>14}{_time(card['bandwidth_seconds']):>17}"
-        + ("" if card["runs_these_cubins"] else f"   needs --target {card['target']}")
-        for card in figures["cards"]
-    ]
-    lines.append("  A cycle takes at least the larger bound, with one card for each part.")
-    return "\n".join(lines)
-
-
-def _yes(answer: bool) -> str:
-    return "yes" if answer else "no"
-
-
-def _size(size: int) -> str:
-    return f"{size / 1e9:,.2f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"
-
-
-def _time(seconds: float) -> str:
-    return f"{seconds * 1e3:,.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:,.3f} us"

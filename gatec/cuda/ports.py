@@ -35,7 +35,8 @@ def memory_ports(schedule: Schedule, memories: Sequence[tuple[int, int]]) -> Por
         used = np.unique(np.flatnonzero(bits) // PIECE_BITS * PIECE_BITS)
         reads[wave] += [(read.memory, len(records), 1, first_bit) for first_bit in used.tolist()]
         records += [len(read.address), *operand[read.address].tolist(), *operand[bits].tolist()]
-        accesses += len(used) * len(read.address) + min(len(bits), len(used) * PIECE_BITS) + np.count_nonzero(bits)
+        cells = min(len(bits), len(used) * PIECE_BITS)
+        accesses += len(used) * len(read.address) + cells + int(np.count_nonzero(bits))
 
     for memory in sorted({write.memory for write in mapped.writes}):
         ports = [write for write in mapped.writes if write.memory == memory]
@@ -45,7 +46,7 @@ def memory_ports(schedule: Schedule, memories: Sequence[tuple[int, int]]) -> Por
             records += [len(port.address), *operand[np.concatenate([port.address, port.data, port.enable])].tolist()]
             accesses += len(pieces) * len(port.address) + len(np.unique(port.enable)) + 3 * len(port.data)
 
-    return Ports(np.array(records, np.uint32), tuple(map(_table, reads)), _table(writes), int(accesses))
+    return Ports(np.array(records, np.uint32), tuple(map(_table, reads)), _table(writes), accesses)
 
 
 def _operands(schedule: Schedule) -> NDArray[np.int64]:

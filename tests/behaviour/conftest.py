@@ -4,7 +4,7 @@ from functools import cache
 import pytest
 
 from tests.behaviour.bundles import PREPARED, bundle_in, compile_design
-from tests.behaviour.places import CARD, CARD_TARGETS, CPU_TARGETS, Places
+from tests.behaviour.places import CARD, CARD_TARGETS, Places
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +20,7 @@ def check(tmp_path_factory):
     with closing(Places()) as places:
 
         def check(place, function, name, parts, *arguments):
-            targets = CARD_TARGETS if place == CARD else CPU_TARGETS if place in CPU_TARGETS else [place]
+            targets = CARD_TARGETS if place == CARD else [place]
             places.run(place, function, bundle(name, parts, tuple(targets)), name, *arguments)
 
         yield check

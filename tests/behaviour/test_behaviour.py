@@ -10,6 +10,8 @@ from tests.behaviour.models import DESIGNS
 from tests.behaviour.places import CPU_TARGETS, STAND_IN_TARGETS, on_card
 
 DATASET_COUNTS = (1, 63, 64, 65, 1000)
+ONE_BLOCK = {"counter": (4,), "wide": (2,), "products": (3,)}
+"""The designs without instances, and the one split that each is tried in."""
 
 
 def combinations():
@@ -22,7 +24,7 @@ def combinations():
         for place in CPU_TARGETS + STAND_IN_TARGETS:
             yield place, name, 1, DATASET_COUNTS
         yield on_card(name, 1, DATASET_COUNTS)
-        for parts in PARTS[1:]:
+        for parts in ONE_BLOCK.get(name, PARTS[1:]):
             turn = number + parts
             counts = (DATASET_COUNTS[turn % len(DATASET_COUNTS)],)
             for places in (CPU_TARGETS, STAND_IN_TARGETS):

@@ -46,7 +46,7 @@ def report(bundle):
 
 
 def test_instructions(opcodes):
-    assert 40_000 < opcodes.count("LOP3") < len(opcodes) <= 82_000
+    assert 40_000 < opcodes.count("LOP3") < len(opcodes) <= 80_000
 
 
 def test_global_and_local_accesses(bundle, opcodes):
@@ -67,4 +67,4 @@ def test_the_cost_report_agrees_with_the_disassembly(bundle, report, opcodes):
 
 
 def test_the_eight_dot_products_run_side_by_side(report):
-    assert report["blocks"][0]["parallelism"] >= 3.5
+    assert report["blocks"][0]["parallelism"] >= 3

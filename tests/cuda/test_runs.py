@@ -35,11 +35,12 @@ def run(bundle, *options, status, env):
     [
         ({"devices": 0}, "finds no GPU"),
         ({"driver": 12080}, "driver is too old: it supports CUDA 12.8"),
+        ({"fail": "cuInit:1:35"}, "driver is too old.*error 35"),
         ({"target": "sm_89"}, r"no cubin for .*\(sm_89\): it has only sm_90; compile it with --target sm_89"),
         ({"fail": "cuMemAlloc:5@1"}, "part 1.*GPU 1.*out of memory"),
         ({"fail": "cuGraphLaunch:9@1"}, "part 1.*GPU 1.*launch failed"),
     ],
-    ids=["no card", "old driver", "no cubin", "out of memory", "launch failure"],
+    ids=["no card", "old driver", "a code that the bindings lack", "no cubin", "out of memory", "launch failure"],
 )
 def test_a_failure_ends_the_whole_run_and_names_its_cause(ring, driver, message):
     errors = run(ring, "--datasets", 64, "--cycles", 10**9, status=3, env=environment(**driver))

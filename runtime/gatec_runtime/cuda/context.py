@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gatec_runtime.cuda.driver import bindings, call
+from gatec_runtime.cuda.driver import bindings, call, clean_up
 from gatec_runtime.cuda.program import BLOCK
 from gatec_runtime.errors import RunError
 
@@ -101,6 +101,7 @@ class Context:
         self.name: str = call("cuDeviceGetName", 256, self._device).partition(b"\0")[0].decode(errors="replace")
         self._handle = call("cuDevicePrimaryCtxRetain", self._device)
         self._owned: list[tuple[str, Any]] = []
+        self._cubins: list[bytes] = []
 
     def __enter__(self) -> Self:
         return self
@@ -117,7 +118,7 @@ class Context:
         try:
             yield
         finally:
-            bindings().cuCtxPopCurrent()
+            clean_up("cuCtxPopCurrent")
 
     def allocate(self, size: int) -> Address:
         return self._own("cuMemFree", self._allocate(size))
@@ -129,12 +130,12 @@ class Context:
         try:
             yield address
         finally:
-            bindings().cuMemFree(address)
+            clean_up("cuMemFree", address)
 
     def pinned(self, size: int) -> NDArray[np.uint8]:
         """Host memory that the GPU can copy to and from by itself."""
         address = self._own("cuMemFreeHost", int(call("cuMemHostAlloc", max(size, 8), 0)))
-        return np.frombuffer((ctypes.c_uint8 * max(size, 8)).from_address(address), np.uint8)[:size]
+        return np.ctypeslib.as_array((ctypes.c_uint8 * max(size, 8)).from_address(address))[:size]
 
     def stream(self) -> Stream:
         return Stream(self._own("cuStreamDestroy", call("cuStreamCreate", _NON_BLOCKING)))
@@ -143,6 +144,7 @@ class Context:
         return self._own("cuEventDestroy", call("cuEventCreate", _WITHOUT_TIMING))
 
     def module(self, cubin: bytes) -> Any:
+        self._cubins.append(cubin)  # kernels load lazily, and the driver does not promise to have taken a copy
         return self._own("cuModuleUnload", call("cuModuleLoadData", cubin))
 
     def graph(self, waves: Sequence[Sequence[Call]]) -> Any:
@@ -156,18 +158,17 @@ class Context:
                 before = [_add_kernel_node(graph, before, kernel) for kernel in wave]
             return self._own("cuGraphExecDestroy", call("cuGraphInstantiate", graph, 0))
         finally:
-            bindings().cuGraphDestroy(graph)
+            clean_up("cuGraphDestroy", graph)
 
     def close(self) -> None:
-        """Never fails: after a failed launch every call repeats that error, and releasing the context frees all."""
+        """Never fails. Whatever cannot be destroyed goes with the context."""
         if self._handle is None:
             return
-        driver = bindings()
         with suppress(RunError), self.current():
-            driver.cuCtxSynchronize()
+            clean_up("cuCtxSynchronize")
             for destroy, handle in reversed(self._owned):
-                getattr(driver, destroy)(handle)
-        driver.cuDevicePrimaryCtxRelease(self._device)
+                clean_up(destroy, handle)
+        clean_up("cuDevicePrimaryCtxRelease", self._device)
         self._handle = None
 
     def _allocate(self, size: int) -> Address:

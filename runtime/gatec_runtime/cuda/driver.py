@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ctypes
+import re
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -44,20 +46,20 @@ def bindings() -> Any:
         from cuda.bindings import driver
     except ImportError as error:
         raise RunError(f"the CUDA bindings are missing; pip install cuda-bindings, {_ON_THE_CPU}") from error
-    try:
-        (started,) = driver.cuInit(0)
-    except RuntimeError as error:  # an entry point that the bindings need is missing
-        raise RunError(f"the NVIDIA driver is too old for the CUDA bindings ({error}); {_UPDATE}") from error
-    _check("cuInit", started)
-    _require(driver.cuDriverGetVersion()[1], driver.CUDA_VERSION // 1000, "the installed CUDA bindings")
+    _checked_call(driver, "cuInit", 0)
+    _require(_checked_call(driver, "cuDriverGetVersion"), driver.CUDA_VERSION // 1000, "the installed CUDA bindings")
     return driver
 
 
 def call(name: str, *arguments: Any) -> Any:
-    """Make a driver call, and give its result: nothing, one value, or a list."""
-    status, *results = getattr(bindings(), name)(*arguments)
-    _check(name, status)
-    return results[0] if len(results) == 1 else results
+    """Make a driver call, and give its result: one value, or a list."""
+    return _checked_call(bindings(), name, *arguments)
+
+
+def clean_up(name: str, *arguments: Any) -> None:
+    """Make a call that gives something back. After a failed launch these all repeat that error, which is known."""
+    with suppress(DriverError):
+        call(name, *arguments)
 
 
 def driver_version() -> str:
@@ -80,7 +82,19 @@ def _version_text(version: int) -> str:
     return f"{version // 1000}.{version % 1000 // 10}"
 
 
-def _check(name: str, status: Any) -> None:
+def _checked_call(driver: Any, name: str, *arguments: Any) -> Any:
+    try:
+        status, *results = getattr(driver, name)(*arguments)
+    except RuntimeError as error:  # the driver lacks that entry point
+        raise DriverError(f"the NVIDIA driver is too old for the CUDA bindings ({error}); {_UPDATE}") from error
+    except ValueError as error:
+        if not (unnamed := re.fullmatch(r"(\d+) is not a valid CUresult", str(error))):
+            raise
+        raise _failure(name, int(unnamed[1]), f"error {unnamed[1]}") from error
     if status:
-        explanation = _EXPLANATIONS.get(int(status), "the GPU or its driver failed")
-        raise DriverError(f"{explanation} ({name} gave {getattr(status, 'name', status)})")
+        raise _failure(name, int(status), status.name)
+    return results[0] if len(results) == 1 else results
+
+
+def _failure(name: str, code: int, spelling: str) -> DriverError:
+    return DriverError(f"{_EXPLANATIONS.get(code, 'the GPU or its driver failed')} ({name} gave {spelling})")

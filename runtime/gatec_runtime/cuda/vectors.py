@@ -75,7 +75,7 @@ class _Trip:
         if not values.strides[0]:
             values = values[:1]
         values = values[:, cycles] if values.shape[1] > 1 and values.strides[1] else values[:, :1]
-        space, place = self.up.take_values(*values.shape[:2], width)
+        space, place = self.up.take_values(values.shape[0], values.shape[1], width)
         np.copyto(space, values, casting="unsafe")
         return place
 
