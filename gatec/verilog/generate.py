@@ -10,6 +10,8 @@ from gatec.verilog.scope import Parameter, Scope
 from gatec.verilog.statements import Interpreter
 from gatec.verilog.syntax import Assignment, Block, Case, Declaration, If, Loop, Name, Node, Process, Routine
 
+_FORECAST_MARGIN = 4  # the first steps of a loop may make more blocks than the later ones
+
 
 def is_parameter(item: Node) -> bool:
     return isinstance(item, Declaration) and not PARAMETER_KINDS.isdisjoint(item.kinds)
@@ -93,16 +95,16 @@ class Generator:
                 raise Problem(loop.position, f"this generate loop does not end within {limit}; check its bounds")
             found[number] = genvar
             number = values.with_sign(interpreter.constant(step.value) & 0xFFFFFFFF, 32)
-        for number, genvar in found.items():
+        before = self.blocks
+        for done, (number, genvar) in enumerate(found.items(), 1):
             self._block(scope, loop.body, f"{_label(loop.body) or unnamed}[{number}]", {name: genvar})
+            forecast = (self.blocks - before) // done * len(found) if done > 1 else 0
+            if self.blocks > limits.GENERATE_BLOCKS or forecast > _FORECAST_MARGIN * limits.GENERATE_BLOCKS:
+                limit = f"the limit of {limits.GENERATE_BLOCKS:,} blocks in one module"
+                raise Problem(loop.position, f"generate makes more than {limit}; move a loop into a submodule")
 
     def _block(self, parent: Scope, body: Node, name: str, genvars: dict[str, Parameter]) -> None:
         self.blocks += 1
-        if self.blocks > limits.GENERATE_BLOCKS:
-            limit = f"the limit of {limits.GENERATE_BLOCKS:,} blocks"
-            raise Problem(
-                body.position, f"generate makes more than {limit} in one module; move a loop into a submodule"
-            )
         if name in parent.children:
             raise Problem(body.position, f"two generate blocks are named '{name}'; rename one")
         scope = parent.children[name] = Scope((*parent.path, name), parent, symbols=dict(genvars))

@@ -7,6 +7,7 @@ tables are cached as data, and Pyverilog's own entry point, which runs `iverilog
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable
 from functools import cache, partial
 from types import SimpleNamespace
@@ -36,6 +37,7 @@ _INHERITED = (
 )
 _REPLACED_EXPRESSIONS = ("partselect", "pointer", "functioncall", "systemcall", "id", "const")
 _PRECEDENCE = (("right", "COND"), *VerilogParser.precedence)
+_SYSTEMVERILOG = re.compile(r"\b(?:logic|always_ff|always_comb|always_latch|typedef|import)\b")
 _SPELLINGS = {kind: f"'{text}'" for text, kind in (*SYMBOLS.items(), *reversed(KEYWORDS.items()))} | {"ID": "a name"}
 
 
@@ -50,6 +52,8 @@ def parse(item: Item) -> Any:
         remedy = f"expected {hint}" if len(expected) <= 4 and hint else "check this statement and the one before it"
         if len(expected) > 4 and "SEMICOLON" in expected:
             remedy = "check for a missing ';', ',' or bracket before it"
+        if word := _SYSTEMVERILOG.search(item.text, item.start, item.end):
+            remedy = f"'{word[0]}' is SystemVerilog; make a netlist of this with 'gatec synth' first"
         if token is None:
             raise Problem(max(0, item.end - 1), f"syntax error: the text ends in the middle of a statement; {remedy}")
         raise Problem(token.lineno, f"syntax error at '{item.text[token.lineno : token.end][:40]}': {remedy}")

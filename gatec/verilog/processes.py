@@ -27,6 +27,8 @@ class _Drive:
     clear: int = ZERO
     set_floating: int = ZERO
     """When an asynchronous control assigns `z`."""
+    on_every_edge: bool = False
+    """Assigned outside the test of a reset, so that the reset's edge is a second clock."""
 
 
 @dataclass(frozen=True)
@@ -88,8 +90,11 @@ class Processes:
         for net, drives in self.drives.items():
             first = drives[0]
             is_scratch = len(drives) > 1 or ("integer" in first.signal.kinds and first.clock is not None)
-            if is_scratch and not first.signal.is_read and not first.signal.direction:
+            if (is_scratch or first.on_every_edge) and not first.signal.is_read and not first.signal.direction:
                 continue
+            if first.on_every_edge:
+                message = f"'{first.signal.name}' is assigned on every edge here; move it under the reset's 'else'"
+                raise Unsupported(first.position, message)
             self.draft.position = first.position
             self.draft.drive([net], [self._one_writer(net, first) if len(drives) == 1 else self._writers(net, drives)])
 
@@ -119,6 +124,9 @@ class Processes:
                 return []
             known = {*(symbol for symbol in listed if isinstance(symbol, Signal)), *variables.owners.values()}
             missing = [signal.name for signal in variables.signals_read if signal not in known and signal.first > 0]
+            if missing and any(assigned != ONE for assigned, _ in updates.values()):
+                message = f"this block holds state, but does not wait for '{missing[0]}'; use @* or an edge"
+                raise Unsupported(timed.position, message)
             if missing and updates:
                 message = f"'{missing[0]}' is missing from this list of events, which is read as @*, as synthesis does"
                 warnings.add("lists of events", timed.position, message)
@@ -144,12 +152,8 @@ class Processes:
                 raise Unsupported(timed.position, "a memory cannot be written while an asynchronous reset is active")
             for net, update in updates.items():
                 signal = forced.owners[net]
-                if update[1] > Z and on_edge.get(net) == update and "integer" not in signal.kinds:
-                    message = (
-                        f"'{signal.name}' is assigned on every edge of this block; move it under the reset's 'else'"
-                    )
-                    raise Unsupported(timed.position, message)
                 drive = drives.setdefault(net, _Drive(timed.position, signal, ZERO, ZERO, self._active(clock)))
+                drive.on_every_edge |= update[1] > Z and on_edge.get(net) == update
                 self._force(drive, draft.control_mux(active, update[0], ZERO), update[1])
             for net, drive in drives.items():
                 if updates.get(net, (ZERO,))[0] != ONE:

@@ -40,6 +40,7 @@ _REPORTING_TASKS = (
 )
 _WIDEST_FULL_CASE = 20
 _MOST_UNDECIDED_STEPS = 1024
+_STEPS_BEFORE_A_FORECAST = 4096
 
 
 class Interpreter(Declarer):
@@ -164,7 +165,7 @@ class Interpreter(Declarer):
             self.variables.merge([(select, self.variables.pop())], {})
 
     def _is_endless(self, loop: Loop, seen: dict[int, None]) -> bool:
-        """Whether a `for` loop that only compares its counter has wrapped it, or keeps counting away from the bound."""
+        """Whether a `for` loop that only compares its counter has wrapped it, or at its pace will pass the limit."""
         test = loop.condition
         if not loop.step or not isinstance(test, Chain) or len(test.rest) > 1 or test.first != loop.step.target:
             return False
@@ -172,8 +173,12 @@ class Interpreter(Declarer):
         if counter.integer is None or counter.integer in seen:
             return counter.integer is not None
         seen[counter.integer] = None
-        wrong_way = {"<": -1, "<=": -1, ">": 1, ">=": 1}.get(test.rest[0][0], 0) * (counter.integer - next(iter(seen)))
-        return wrong_way > 0 and len(seen) > _MOST_UNDECIDED_STEPS and 1 << counter.width > 4 * limits.LOOP_STEPS
+        if len(seen) != _STEPS_BEFORE_A_FORECAST or 1 << counter.width <= limits.LOOP_STEPS:
+            return False
+        travelled, goal = counter.integer - next(iter(seen)), self.value(test.rest[0][1]).integer
+        if goal is None or test.rest[0][0] not in ("<", "<=", ">", ">=", "!="):
+            return False
+        return not -2 <= (goal - counter.integer) * len(seen) // travelled <= limits.LOOP_STEPS
 
     def _count_step(self, statement: Node, endless: bool = False) -> None:
         self.steps += 1

@@ -85,7 +85,8 @@ class Item:
     """The tokens of the module header or item at `start`. After they are read, `end` is where it stops."""
 
     def __init__(self, text: str, start: int, stop: int, whole_lists: bool) -> None:
-        self.text, self.end, self.stop, self.whole_lists = text, start, stop, whole_lists
+        self.text, self.start, self.stop, self.whole_lists = text, start, stop, whole_lists
+        self.end = start
         self.first_delay: int | None = None
 
     def __iter__(self) -> Iterator[Token]:

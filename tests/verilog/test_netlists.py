@@ -133,6 +133,14 @@ def test_escaped_names_may_hold_anything(fast, tmp_path):
     assert evaluate(module, a=[0, 1, 2, 3], **{"a[0]": [0, 0, 0, 1]}) == {"wire": [0, 2, 1, 1]}
 
 
+@pytest.mark.parametrize("steps", [4095, 4096, 4097, 5000])
+def test_a_long_loop_that_ends_is_not_taken_for_an_endless_one(steps, tmp_path):
+    verilog = f"""module top (output reg [15:0] y); integer i;
+      initial begin y = 0; for (i = {steps}; i > 0; i = i - 1) y = y + 1; end
+    endmodule"""
+    assert evaluate(read(tmp_path, verilog)) == {"y": [steps]}
+
+
 def test_gates_know_their_file_and_line(tmp_path):
     (tmp_path / "part.vh").write_text("\n\nnot (n, a);\n")
     module = read(tmp_path, 'module top (input a, output y);\n/*\n*/ `include "part.vh"\nassign y = ~n;\nendmodule')
