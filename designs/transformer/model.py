@@ -55,7 +55,12 @@ class Model:
 
 @cache
 def load_library(stage: Stage) -> ctypes.CDLL:
-    flags = ["-O3", "-fno-math-errno", *(f"-D{name}={value}" for name, value in stage.parameters.items()), "-lm"]
+    flags = [
+        "-ftree-vectorize",
+        "-fno-math-errno",
+        *(f"-D{name}={value}" for name, value in stage.parameters.items()),
+        "-lm",
+    ]
     library = ctypes.CDLL(str(shared_library({"model.c": (FOLDER / "model.c").read_bytes()}, flags)))
     u8, i8, u16, u32 = (np.ctypeslib.ndpointer(kind, flags="C") for kind in ("u1", "i1", "u2", "u4"))
     library.layer_size.restype = ctypes.c_size_t
