@@ -22,6 +22,7 @@ from gatec.verilog.diagnostics import Problem
 from gatec.verilog.draft import MUX, Draft, NetKind, X, Z
 
 INPUT, OUTPUT, INOUT = 0, 1, 2
+_MOST_SHOWN = 20
 _WIRED = NetKind.WIRED_AND | NetKind.WIRED_OR
 _SUPPLY = NetKind.SUPPLY_0 | NetKind.SUPPLY_1
 
@@ -75,6 +76,7 @@ class _Resolver:
         self.source = self.leader.copy()
         self.shared, self.undriven = self._follow_plain_wires()
         self.root = roots(self.source, self.ring)
+        self._refuse_rings()
         self.drivers_of = _rows_by_net(self.wires, self.shared)
         self.pins_of = _rows_by_net(self.pins, self.shared)
 
@@ -108,6 +110,21 @@ class _Resolver:
         undriven = (self.source == np.arange(count)) & ~shared
         undriven[: Z + 1] = undriven[self.seen] = undriven[self.draft.sources()] = False
         return shared, undriven
+
+    def _refuse_rings(self) -> None:
+        """A ring of plain connections or buffers is a loop, though it has no gate left to be found by."""
+        caught = np.flatnonzero((self.root == self.ring) & (self.source != np.arange(len(self.source))))
+        if not len(caught):
+            return
+        steps: dict[int, int] = {}
+        net = int(caught[0])
+        while net not in steps:
+            steps[net], net = len(steps), int(self.source[net])
+        ring = np.array(list(steps)[steps[net] :], np.int32)
+        shown = " <- ".join(self.name_of(ring[index : index + 1]) for index in range(min(len(ring), _MOST_SHOWN)))
+        more = f" <- {len(ring) - _MOST_SHOWN} more" if len(ring) > _MOST_SHOWN else ""
+        message = f"combinational loop: {shown}{more} only drive each other; remove one connection, or use 'tran'"
+        raise Problem(int(self.positions[np.isin(self.wires, ring)][0]), message)
 
     @cached_property
     def _mux_inputs(self) -> dict[int, list[int]]:

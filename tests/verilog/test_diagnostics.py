@@ -41,6 +41,7 @@ HEADER += "module top (input clk, input [3:0] a, output [3:0] y); reg r; genvar 
         ("initial for (n = 0; n < 2000000000; n = n + 1) r = 0;", "does not end"),
         ("genvar h; for (g = 0; g < 5000; g = g + 1) for (h = 0; h < 5000; h = h + 1) ;", "limit"),
         ("always_ff @(posedge clk) r <= 1;", "'always_ff' is SystemVerilog"),
+        ("wire p, q; assign p = q, q = p, y = p;", "combinational loop: 'p' <- 'q'"),
         ("always #5 r = ~r;", "must start with '@(...)'"),
         ("always @(posedge clk) begin @(a) r <= 1; end", "only at the start"),
         ("initial force y = 0;", "'force' is not supported"),
