@@ -30,8 +30,10 @@ from gatec_runtime import job
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.options import Options
 from tests.properties.mutations import mutated, mutated_archive
+from tests.tools import ROOT
 
-SAMPLES = Path(__file__).parent / "samples"
+# Folders with a netlist.v, and perhaps a cells.lib. Our own use the most of each language, so they count three times.
+SAMPLES = sorted([*ROOT.glob("tests/verilog/cases/*"), *[*ROOT.glob("tests/properties/samples/*")] * 3])
 KINDS = ("verilog", "liberty", "image", "verilog", "vectors", "bundle", "verilog", "vectors")
 PATIENCE = 30  # CPU seconds, after which a case counts as a hang
 
@@ -100,12 +102,12 @@ class Victims:
         return "a result"
 
     def verilog(self, chooser):
-        sample = chooser.choice([*sorted(SAMPLES.glob("*.v")), *[SAMPLES / "behaviour.v"] * 4])
-        _plan(self._write_text(sample.name, sample.read_bytes(), chooser), sample.with_suffix(".lib"))
+        sample = chooser.choice(SAMPLES)
+        _plan(self._damaged_copy(sample / "netlist.v", chooser), sample / "cells.lib")
 
     def liberty(self, chooser):
-        sample = chooser.choice(sorted(SAMPLES.glob("*.lib")))
-        _plan(sample.with_suffix(".v"), self._write_text(sample.name, sample.read_bytes(), chooser))
+        sample = chooser.choice([sample for sample in SAMPLES if (sample / "cells.lib").exists()])
+        _plan(sample / "netlist.v", self._damaged_copy(sample / "cells.lib", chooser))
 
     def image(self, chooser):
         (self.folder / "sound.hex").write_bytes(_HEX)
@@ -144,7 +146,8 @@ class Victims:
             path.write_bytes(sound)
         np.testing.assert_array_equal(outputs["y"], self.outputs["y"])
 
-    def _write_text(self, name, data, chooser):
+    def _damaged_copy(self, path, chooser):
+        name, data = path.name, path.read_bytes()
         if chooser.random() < 0.03:
             return self._write(f"{name}.gz", mutated(gzip.compress(data, mtime=0), chooser))
         return self._write(name, mutated(data, chooser))

@@ -5,15 +5,13 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from gatec_runtime.values import word_count
+
 Bytes = NDArray[np.uint8]
 Offsets = NDArray[np.int64]
 
 WORD_BITS = 64
 NOT_A_DIGIT = 255
-
-
-def word_count(width: int) -> int:
-    return -(-width // WORD_BITS)
 
 
 def digit_table(values: dict[str, int]) -> bytes:
