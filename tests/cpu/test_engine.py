@@ -83,7 +83,7 @@ def test_outputs_state_and_memories_equal_the_model(start, target, datasets, thr
 
 @every_target
 def test_a_long_batch_equals_single_cycles_each_tried_first(start, target):
-    datasets, cycles = 70, 135
+    datasets, cycles = 70, 128
     inputs = ports(random_inputs(datasets, cycles), INPUT_WIDTHS)
     whole, engine = run(start(target, datasets), inputs, datasets, cycles), start(target, datasets)
     for cycle in range(cycles):

@@ -93,7 +93,11 @@ class BatchRecord:
         value_bytes = array.itemsize * math.prod(array.shape[2:])
         if 8 * value_bytes < width or not (steady or array.shape[1] >= self._batch.cycles):
             raise ValueError("an array is too small for its port or its batch")
-        window = 1 if steady else min(_CACHE_LINE // math.gcd(_CACHE_LINE, value_bytes), self._batch.cycles)
-        values = records.Values(self._heap.array(array), value_bytes, dataset_stride, steady, window, self.staging_rows)
+        address, window, lead = self._heap.array(array), _CACHE_LINE // math.gcd(_CACHE_LINE, value_bytes), 0
+        if steady or self._batch.cycles < window:
+            window = 1 if steady else 1 << (self._batch.cycles - 1).bit_length()
+        elif self._batch.cycles > window:
+            lead = address % _CACHE_LINE // value_bytes % window
+        values = records.Values(address, value_bytes, dataset_stride, steady, window, lead, self.staging_rows)
         self.staging_rows += window * width
         return values

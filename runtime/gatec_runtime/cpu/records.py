@@ -30,7 +30,7 @@ Phase = _structure("phase", "piece_count pieces parallel exchange")
 Slab = _structure("slab", "first_word words first_tile phase_count phases")
 Workspace = _structure("workspace", "frames local trial_state rows signals staging")
 Engine = _structure("engine", "datasets first_dataset words groups slab_count slabs workspaces pool link")
-Values = _structure("values", "data value_bytes dataset_stride steady window staging")
+Values = _structure("values", "data value_bytes dataset_stride steady window lead staging")
 Input = _structure("input", "width first_signal key", values=Values)
 Output = _structure("output", "port width signals", seen=Values, expected=Values, mask=Values)
 Batch = _structure(

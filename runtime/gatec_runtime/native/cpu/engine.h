@@ -106,7 +106,8 @@ struct values {
     uint8_t *data; /* null if there is no array */
     int64_t value_bytes, dataset_stride;
     int64_t steady;  /* whether one value serves for every cycle */
-    int64_t window;  /* the cycles that are transposed at a time */
+    int64_t window;  /* the cycles that are transposed at a time: a power of 2 */
+    int64_t lead;    /* the first cycle's place in its window, such that windows start where cache lines do */
     int64_t staging; /* where those wait: the first of `window * width` rows */
 };
 

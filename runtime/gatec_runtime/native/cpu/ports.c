@@ -9,7 +9,12 @@
 
 #define GOLDEN 0x9E3779B97F4A7C15ull
 
-enum { SQUARE_BITS = 64 * TILE_WORDS };
+enum { LINE_BYTES = 64, LINE_PARTS = LINE_BYTES / sizeof(vector) };
+
+/* A cache line from each of 64 data sets. */
+struct lines {
+    vector parts[LINE_PARTS][64];
+};
 
 /* The part of an array and of the staging area that one word of data sets has in one window. */
 struct window {
@@ -20,10 +25,15 @@ struct window {
     int64_t words;
 };
 
-static uint64_t *staged(const struct moment *now, const struct values *values, int64_t width, int64_t cycle) {
-    return now->staging + (values->staging + cycle % values->window * width) * now->slab->words;
+static int64_t place_in_window(const struct values *values, int64_t cycle) {
+    return (cycle + values->lead) & (values->window - 1);
 }
 
+static uint64_t *staged(const struct moment *now, const struct values *values, int64_t width, int64_t cycle) {
+    return now->staging + (values->staging + place_in_window(values, cycle) * width) * now->slab->words;
+}
+
+/* From `cycle` to the end of its window. */
 static struct window window_at(const struct moment *now, const struct values *values, int64_t width, int64_t cycle,
                                int64_t word) {
     int64_t dataset = 64 * (now->slab->first_word + word);
@@ -33,55 +43,80 @@ static struct window window_at(const struct moment *now, const struct values *va
         .datasets = least(64, now->engine->datasets - dataset),
         .value_bits = 8 * values->value_bytes,
         .width = width,
-        .cycles = least(values->window, now->batch->cycles - cycle),
-        .staged = staged(now, values, width, 0) + word,
+        .cycles = least(values->window - place_in_window(values, cycle), now->batch->cycles - cycle),
+        .staged = staged(now, values, width, cycle) + word,
         .words = now->slab->words,
     };
 }
 
-/* Copy between the staging area and the transposed squares that hold the string's bits from `start` up to `stop`. */
-static inline void restage(const struct window *window, vector *squares, int64_t start, int64_t stop, int inward) {
+/* Copy between the staging area and transposed lines, which hold the string's bits from `start` up to `stop`. */
+static inline void restage(const struct window *window, struct lines *lines, int64_t start, int64_t stop, int inward) {
     int64_t value_bits = window->value_bits, words = window->words, width = window->width;
     int64_t step = least(value_bits, 64), cycle = start / value_bits, first_bit = start % value_bits;
-    for (int64_t place = 0; place < stop - start; place += step) {
-        uint64_t *in_square = (uint64_t *)&squares[place & 63] + (place >> 6);
+    for (uint64_t place = 0; place < (uint64_t)(stop - start); place += step) {
+        uint64_t *in_lines = (uint64_t *)&lines->parts[place / 64 / TILE_WORDS][place % 64] + place / 64 % TILE_WORDS;
         uint64_t *in_staging = window->staged + (cycle * width + first_bit) * words;
-        for (int64_t bit = 0, count = least(step, width - first_bit); bit < count; bit++) {
-            if (inward) in_staging[bit * words] = in_square[bit * TILE_WORDS];
-            else in_square[bit * TILE_WORDS] = in_staging[bit * words];
+        int64_t count = least(step, width - first_bit);
+#pragma GCC unroll 4
+        for (int64_t bit = 0; bit < count; bit++) {
+            if (inward) in_staging[bit * words] = in_lines[bit * TILE_WORDS];
+            else in_lines[bit * TILE_WORDS] = in_staging[bit * words];
         }
         if ((first_bit += step) == value_bits) first_bit = 0, cycle++;
     }
 }
 
-static void read_window(const struct window *window) {
-    int64_t bits = window->cycles * window->value_bits;
-    for (int64_t start = 0; start < bits; start += SQUARE_BITS) {
-        int64_t stop = least(start + SQUARE_BITS, bits);
-        const uint8_t *from = window->first + start / 8;
-        vector squares[64];
-        if (window->datasets < 64 || stop - start < SQUARE_BITS) memset(squares, 0, sizeof squares);
-        for (int64_t lane = 0; lane < window->datasets; lane++, from += window->dataset_stride) {
-            if (stop - start == SQUARE_BITS) squares[lane] = load(from);
-            else memcpy(&squares[lane], from, (stop - start) / 8);
+static void transpose_lines(struct lines *lines, int64_t bytes) {
+    for (int64_t part = 0; part * (int64_t)sizeof(vector) < bytes; part++) transpose(lines->parts[part]);
+}
+
+static void read_lines(const struct window *window, struct lines *lines, const uint8_t *from, int64_t bytes) {
+    if (window->datasets < 64 || bytes < LINE_BYTES) memset(lines, 0, sizeof *lines);
+    for (int64_t lane = 0; lane < window->datasets; lane++, from += window->dataset_stride) {
+        for (int64_t part = 0, done = 0; done < bytes; part++, done += sizeof(vector)) {
+            if (done + (int64_t)sizeof(vector) <= bytes) lines->parts[part][lane] = load(from + done);
+            else memcpy(&lines->parts[part][lane], from + done, bytes - done);
         }
-        transpose(squares);
-        restage(window, squares, start, stop, 1);
+    }
+}
+
+/* A whole line goes past the cache, which saves fetching what it held before. */
+static void write_lines(const struct window *window, const struct lines *lines, uint8_t *to, int64_t bytes) {
+    if (bytes == LINE_BYTES && ((uintptr_t)to | window->dataset_stride) % LINE_BYTES == 0) {
+        for (int64_t lane = 0; lane < window->datasets; lane++, to += window->dataset_stride)
+            for (int part = 0; part < LINE_PARTS; part++) stream((vector *)to + part, lines->parts[part][lane]);
+        return;
+    }
+    for (int64_t lane = 0; lane < window->datasets; lane++)
+        __builtin_prefetch(to + lane * window->dataset_stride + bytes - 1, 1);
+    for (int64_t lane = 0; lane < window->datasets; lane++, to += window->dataset_stride) {
+        for (int64_t part = 0, done = 0; done < bytes; part++, done += sizeof(vector)) {
+            if (done + (int64_t)sizeof(vector) <= bytes) store(to + done, lines->parts[part][lane]);
+            else memcpy(to + done, &lines->parts[part][lane], bytes - done);
+        }
+    }
+}
+
+static void read_window(const struct window *window) {
+    int64_t size = window->cycles * window->value_bits / 8;
+    for (int64_t start = 0; start < size; start += LINE_BYTES) {
+        int64_t bytes = least(LINE_BYTES, size - start);
+        struct lines lines;
+        read_lines(window, &lines, window->first + start, bytes);
+        transpose_lines(&lines, bytes);
+        restage(window, &lines, 8 * start, 8 * (start + bytes), 1);
     }
 }
 
 static void write_window(const struct window *window) {
-    int64_t bits = window->cycles * window->value_bits;
-    for (int64_t start = 0; start < bits; start += SQUARE_BITS) {
-        int64_t stop = least(start + SQUARE_BITS, bits);
-        uint8_t *to = window->first + start / 8;
-        vector squares[64] = {0};
-        restage(window, squares, start, stop, 0);
-        transpose(squares);
-        for (int64_t lane = 0; lane < window->datasets; lane++, to += window->dataset_stride) {
-            if (stop - start == SQUARE_BITS) store(to, squares[lane]);
-            else memcpy(to, &squares[lane], (stop - start) / 8);
-        }
+    int64_t size = window->cycles * window->value_bits / 8;
+    for (int64_t start = 0; start < size; start += LINE_BYTES) {
+        int64_t bytes = least(LINE_BYTES, size - start);
+        struct lines lines;
+        if (window->width < window->value_bits || bytes < LINE_BYTES) memset(&lines, 0, sizeof lines);
+        restage(window, &lines, 8 * start, 8 * (start + bytes), 0);
+        transpose_lines(&lines, bytes);
+        write_lines(window, &lines, window->first + start, bytes);
     }
 }
 
@@ -94,7 +129,7 @@ static const uint64_t *fetch(const struct moment *now, const struct values *valu
         const uint8_t *value = values->data + now->cycle * values->value_bytes;
         for (int64_t bit = 0; bit < width; bit++)
             memset(current + bit * now->slab->words + start, -(value[bit / 8] >> bit % 8 & 1), 8 * (stop - start));
-    } else if (now->cycle % values->window == 0) {
+    } else if (!now->cycle || !place_in_window(values, now->cycle)) {
         for (int64_t word = start; word < stop; word++) {
             struct window window = window_at(now, values, width, now->cycle, word);
             read_window(&window);
@@ -143,13 +178,13 @@ void apply_inputs(const struct moment *now, int64_t start, int64_t stop) {
 
 static void record(const struct moment *now, const struct output *output, int64_t start, int64_t stop) {
     const struct values *seen = &output->seen;
-    int64_t words = now->slab->words, place = now->cycle % seen->window;
+    int64_t words = now->slab->words, place = place_in_window(seen, now->cycle);
     uint64_t *to = staged(now, seen, output->width, now->cycle) + start;
     for (int64_t bit = 0; bit < output->width; bit++)
         copy_words(to + bit * words, now->signals + output->signals[bit] * words + start, stop - start);
     if (place + 1 < seen->window && now->cycle + 1 < now->batch->cycles) return;
     for (int64_t word = start; word < stop; word++) {
-        struct window window = window_at(now, seen, output->width, now->cycle - place, word);
+        struct window window = window_at(now, seen, output->width, now->cycle - least(place, now->cycle), word);
         write_window(&window);
     }
 }
@@ -191,4 +226,5 @@ void sample_outputs(const struct moment *now, int64_t start, int64_t stop) {
         if (output->seen.data) record(now, output, start, stop);
         if (output->expected.data) compare(now, output, start, stop);
     }
+    if (now->cycle + 1 == now->batch->cycles) finish_streams();
 }

@@ -3,7 +3,7 @@
 #define GATEC_VECTOR_H
 
 #include <stdint.h>
-#ifdef __AVX2__
+#if TILE_WORDS > 2
 #include <immintrin.h>
 #endif
 
@@ -15,6 +15,23 @@ static inline int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline vector load(const void *from) { return *(const unaligned_vector *)from; }
 
 static inline void store(void *to, vector value) { *(unaligned_vector *)to = value; }
+
+/* A store that bypasses the cache. Other threads see it after `finish_streams`. */
+static inline void stream(vector *to, vector value) {
+#if TILE_WORDS == 8
+    _mm512_stream_si512((__m512i *)to, (__m512i)value);
+#elif TILE_WORDS == 4
+    _mm256_stream_si256((__m256i *)to, (__m256i)value);
+#else
+    *to = value;
+#endif
+}
+
+static inline void finish_streams(void) {
+#if TILE_WORDS > 2
+    _mm_sfence();
+#endif
+}
 
 static inline vector repeat(uint64_t word) { return (vector){0} + word; }
 
