@@ -98,6 +98,7 @@ def allocate(mapped: Mapped, guards: Guards, widths: list[int], target: Target, 
         raise RunError("out of memory while allocating registers")
     chunks, steps, chunk_guards = _cut_chunks(rows[: request.code_size].copy(), mapped, guards)
     tested = np.concatenate([np.empty(0, np.int32), *chunk_guards])
+    touched = _newly_touched(chunks, chunk_guards)
     unused = request.frame_size  # a place for the bits of a read that nothing needs
 
     def read_access(number: int) -> Access:
@@ -111,6 +112,8 @@ def allocate(mapped: Mapped, guards: Guards, widths: list[int], target: Target, 
         steps=steps,
         guard_start=np.cumsum([0, *map(len, chunk_guards)], dtype=np.int32),
         guards=2 * frame_place[tested >> 1] + (tested & 1),
+        touch_start=np.cumsum([0, *map(len, touched)], dtype=np.int32),
+        touched=np.concatenate([np.empty(0, np.int32), *touched]),
         inputs=mapped.operands[mapped.kind == INPUT, 0],
         outputs=frame_place[mapped.outputs],
         reads=tuple(map(read_access, range(len(mapped.reads)))),
@@ -150,6 +153,19 @@ def _kept_until(mapped: Mapped, guards: Guards, read_nodes: dict[int, Nodes]) ->
         until[nodes] = len(until)
     until[np.concatenate(guards.literals) >> 1] = len(until)
     return until
+
+
+def _newly_touched(chunks: tuple[Chunk, ...], chunk_guards: list[Literals]) -> list[Nodes]:
+    """The slots of state that each chunk uses, less those that the one before it is sure to have brought in."""
+    touched = [
+        np.unique(places[places >> AREA_SHIFT == IN_STATE]) & INDEX_MASK for places in (c[:, 1:] for c in chunks)
+    ]
+    return [
+        np.setdiff1d(slots, touched[i - 1], assume_unique=True)
+        if i and set(chunk_guards[i - 1]) <= set(chunk_guards[i])
+        else slots
+        for i, slots in enumerate(touched)
+    ]
 
 
 def _cut_chunks(rows: Chunk, mapped: Mapped, guards: Guards) -> tuple[tuple[Chunk, ...], Nodes, list[Literals]]:

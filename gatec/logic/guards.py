@@ -86,7 +86,8 @@ def _candidates(network: Network, replaces: Nodes) -> Literals:
     nodes = np.flatnonzero(network.kind == OPERATION)
     operands, table = network.operands[nodes], network.table[nodes]
     near_store = replaces != 0
-    near_store[operands[near_store[nodes]]] = True
+    for _ in range(2):
+        near_store[operands[near_store[nodes]]] = True
     scores = np.zeros(2 * len(network.kind))
     for hidden, hidden_table in enumerate(_OPERAND_TABLES):
         matters = (table ^ table >> (4 >> hidden)) & (hidden_table ^ 0xFF)

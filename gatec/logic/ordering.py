@@ -28,8 +28,12 @@ def find_replaced(network: Network, kernel: Kernel) -> Nodes:
 def order(network: Network, replaces: Nodes, guards: Guards) -> tuple[Network, Guards]:
     """A sorted network in an order that keeps few values alive, each class in few stretches and each read together."""
     stretch = _stretches(network, guards)
-    goals = _goals(network, guards, stretch)
-    nodes = listed("order", network, replaces, stretch, goals, len(goals), len(network.kind) <= _MOST_FOR_THOROUGH)
+    depth = np.zeros(len(network.kind), np.int32)
+    call("measure_depth", network, depth)
+    goals = _goals(network, guards, stretch, depth)
+    nodes = listed(
+        "order", network, replaces, depth, stretch, goals, len(goals), len(network.kind) <= _MOST_FOR_THOROUGH
+    )
     number = np.zeros(len(network.kind), np.int32)
     number[nodes] = np.arange(len(nodes))
     literals = tuple(2 * number[some >> 1] + (some & 1) for some in guards.literals)
@@ -51,13 +55,17 @@ def _stretches(network: Network, guards: Guards) -> NDArray[np.int32]:
     )
 
 
-def _goals(network: Network, guards: Guards, stretch: NDArray[np.int32]) -> Nodes:
-    """What to compute, in turn: the guards, and then the results of each stretch."""
+def _goals(network: Network, guards: Guards, stretch: NDArray[np.int32], depth: NDArray[np.int32]) -> Nodes:
+    """What to compute, in turn: the guards, and then the results of each stretch.
+
+    The deepest goes first. It draws in each structure, such as a multiplier, whole; the lowest bit of a sum would
+    start all of them and finish none.
+    """
     users = np.flatnonzero(network.kind == OPERATION)
     operands = network.operands[users]
     passed_on = np.unique(operands[(stretch[operands] != stretch[users, None]) & (network.kind[operands] == OPERATION)])
     results = np.concatenate([network.roots >> 1, passed_on])
-    results = results[np.argsort(stretch[results], kind="stable")]
+    results = results[np.lexsort((-depth[results], stretch[results]))]
     stretches = np.split(results, np.flatnonzero(np.diff(stretch[results])) + 1) if len(results) else []
     guarded = [part for nodes in stretches for part in (guards.literals[guards.class_of[nodes[0]]] >> 1, nodes)]
     return np.concatenate([np.empty(0, np.int32), *guarded])

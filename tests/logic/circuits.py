@@ -134,3 +134,27 @@ def evaluate(kernel, inputs, state, memories):
         (row, inside), memory = rows(write), memories[write.memory]
         memory[lanes, row] = np.where((of(write.enable) & inside).T, of(write.data).T, memory[lanes, row])
     return of(kernel.outputs)
+
+
+def full_adder_of_nands(circuit, a, b, c):
+    def half(x, y):
+        both = circuit.nand(x, y)
+        return circuit.nand(circuit.nand(x, both), circuit.nand(y, both)), both
+
+    partial, first = half(a, b)
+    total, second = half(partial, c)
+    return total, circuit.nand(first, second)
+
+
+def multiply_accumulate(products=4, width=8):
+    """A sum of products of inputs and slots, added to an accumulator, with every adder made of nine NANDs."""
+    bits = 2 * width + 4
+    circuit = Circuit(products * width, products * width + bits)
+    total = circuit.state[-bits:]
+    for start in range(0, products * width, width):
+        for row, factor in enumerate(circuit.inputs[start : start + width]):
+            carry, terms = 0, [circuit.nand(factor, weight) ^ 1 for weight in circuit.state[start : start + width]]
+            for place in range(row, bits):
+                term = terms[place - row] if place - row < width else 0
+                total[place], carry = full_adder_of_nands(circuit, total[place], term, carry)
+    return circuit.kernel([], dict(enumerate(total, products * width)), name="accumulate")

@@ -18,7 +18,6 @@ struct node {
     int32_t touched;    /* when it was last made or used; 0 if it is not yet listed */
     int32_t first_user, end_user; /* in `users`; those that are listed are dropped when they are met */
     int32_t replaces;   /* the STATE node of the slot that it is written to, or 0 */
-    int32_t depth;
     int32_t trial, trial_uses; /* its uses within the detour of that number */
     int32_t weighed, tried;    /* the last detour that counted it, and the last step at which it was a detour's end */
 };
@@ -34,6 +33,7 @@ struct detour {
 
 struct orderer {
     const struct network *network;
+    const int32_t *depth;
     const int32_t *stretch; /* for each node; no detour leaves the present one */
     int32_t present_stretch;
     struct node *nodes;
@@ -163,7 +163,7 @@ static int32_t lacking(const struct orderer *self, struct visit *visit) {
     int32_t deepest = NONE;
     for (int i = 0; i < operand_count(network, visit->node); i++) {
         if (is_at_hand(self, operands[i])) continue;
-        if (deepest == NONE || self->nodes[operands[i]].depth > self->nodes[deepest].depth) deepest = operands[i];
+        if (deepest == NONE || self->depth[operands[i]] > self->depth[deepest]) deepest = operands[i];
     }
     return deepest;
 }
@@ -191,11 +191,7 @@ static void index_network(struct orderer *self, const int32_t *replaces) {
     struct node *nodes = self->nodes;
     for (int32_t node = 0; node < network->node_count; node++) {
         nodes[node].replaces = replaces[node];
-        for (int i = 0; i < operand_count(network, node); i++) {
-            struct node *operand = &nodes[network->operands[node][i]];
-            operand->waiting++;
-            if (operand->depth >= nodes[node].depth) nodes[node].depth = operand->depth + 1;
-        }
+        for (int i = 0; i < operand_count(network, node); i++) nodes[network->operands[node][i]].waiting++;
     }
     for (int32_t node = 0, used = 0; node < network->node_count; used += nodes[node++].waiting) {
         nodes[node].first_user = nodes[node].end_user = used;
@@ -210,10 +206,12 @@ static void index_network(struct orderer *self, const int32_t *replaces) {
 
 /* ordering.py explains the arguments. */
 int gatec_order(const struct network *network, int32_t *order, int64_t *count, const int32_t *replaces,
-                const int32_t *stretch, const int32_t *goals, int64_t goal_count, int64_t thorough) {
+                const int32_t *depth, const int32_t *stretch, const int32_t *goals, int64_t goal_count,
+                int64_t thorough) {
     struct arena arena = {0};
     struct orderer self = {
         .network = network,
+        .depth = depth,
         .stretch = stretch,
         .nodes = take(&arena, network->node_count, sizeof *self.nodes),
         .users = take(&arena, 3 * network->node_count, sizeof *self.users),

@@ -22,3 +22,11 @@ int gatec_sort(const struct network *network, int32_t *order, int64_t *count) {
     }
     return release(&arena);
 }
+
+/* For each node of a sorted network, the most operations on a path that ends in it. */
+int gatec_measure_depth(const struct network *network, int32_t *depth) {
+    for (int32_t node = 0; node < network->node_count; node++)
+        for (int i = 0; i < operand_count(network, node); i++)
+            if (depth[network->operands[node][i]] >= depth[node]) depth[node] = depth[network->operands[node][i]] + 1;
+    return DONE;
+}

@@ -133,6 +133,8 @@ class CpuEngine:
             steps=heap.indices(routine.steps),
             guard_start=heap.indices(routine.guard_start),
             guards=heap.indices(routine.guards) if len(routine.guards) and skips_idle_logic() else 0,
+            touch_start=heap.indices(routine.touch_start),
+            touched=heap.indices(routine.touched) if self._layout.state_leaves_cache else 0,
             reads=heap.records([self._access(read) for read in routine.reads]),
             write_count=len(routine.writes),
             writes=heap.records([self._access(write) for write in routine.writes]),

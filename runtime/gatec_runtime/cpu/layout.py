@@ -93,6 +93,12 @@ class Layout:
         fitting = cache_bytes() // 2 // (8 * self.program.tile_words * vectors)
         return min(fitting, _MOST_TILES_TOGETHER) if fitting else 1 if self._mostly_repeated() else _MOST_TILES_TOGETHER
 
+    @property
+    def state_leaves_cache(self) -> bool:
+        """Whether a slab's state must come from further away in every cycle."""
+        vectors = sum(self.tiles(group, len(self.slabs[0])) * len(group.slots) for group in self.part.groups)
+        return 8 * self.program.tile_words * vectors > 2 * cache_bytes()
+
     def _mostly_repeated(self) -> bool:
         """Whether most of the work is in blocks with enough instances to fill a tile."""
         counts = [len(self.part.groups[wiring.group].instances) for wiring in self.part.wirings]
@@ -112,7 +118,7 @@ class Layout:
         if routine.instructions <= _CACHED_INSTRUCTIONS:
             return 1
         fitting = cache_bytes() // 2 // (8 * self.program.tile_words * routine.frame_size)
-        return max(2, min(fitting, _MOST_TILES_TOGETHER))
+        return max(_MOST_TILES_TOGETHER // 2, min(fitting, _MOST_TILES_TOGETHER))
 
     def phases(self, slab_words: int) -> list[Phase]:
         phases = [Phase([])]

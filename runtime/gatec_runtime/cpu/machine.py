@@ -15,17 +15,18 @@ from gatec_runtime.errors import RunError
 
 _FEATURES = {"avx512": {"avx512f", "avx512dq"}, "avx2": {"avx2"}, "portable": set()}
 _HUGE_PAGE = 2 << 20
+_AMD_THIRD_LEVEL = 6 << 20  # it feeds a Zen core data faster than the core can fetch new code
 
 
 def supported_targets() -> list[str]:
     """The CPU targets that this machine can run, best first."""
-    return [target for target, features in _FEATURES.items() if features <= _features()]
+    return [target for target, features in _FEATURES.items() if features <= _described("flags")]
 
 
 @cache
-def _features() -> frozenset[str]:
+def _described(field: str) -> frozenset[str]:
     with suppress(OSError), open("/proc/cpuinfo") as lines:
-        return frozenset(next((line for line in lines if line.startswith("flags")), "").split())
+        return frozenset(next((line for line in lines if line.startswith(field)), "").split())
     return frozenset()
 
 
@@ -36,7 +37,9 @@ def skips_idle_logic() -> bool:
 
 @cache
 def cache_bytes() -> int:
-    """The size of a core's second-level cache."""
+    """How much a core can work on at full speed: its second-level cache, or on AMD its share of the third."""
+    if "AuthenticAMD" in _described("vendor_id"):
+        return _AMD_THIRD_LEVEL
     try:
         return int(Path("/sys/devices/system/cpu/cpu0/cache/index2/size").read_text().strip().removesuffix("K")) << 10
     except (OSError, ValueError):

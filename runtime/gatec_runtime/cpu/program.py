@@ -37,6 +37,9 @@ class Routine:
     """Where each chunk's guards start, and then their end."""
     guards: Indices
     """Twice a place, plus 1 for its inverse. A chunk has no effect on a tile in which one of its guards is all 0."""
+    touch_start: Indices
+    touched: Indices
+    """For each chunk likewise, the slots of state that are worth fetching before it runs."""
     inputs: Indices
     """The kernel's inputs that are used, which go to the first places of the frame."""
     outputs: Indices

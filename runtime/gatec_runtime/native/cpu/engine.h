@@ -24,6 +24,7 @@ struct kernel {
     int64_t step_count;
     const int32_t *steps; /* a chunk's number, or the inverse of a read's */
     const int32_t *guard_start, *guards; /* as in cpu/program.py; null guards if nothing is to be skipped */
+    const int32_t *touch_start, *touched; /* likewise; null if the state stays in cache */
     const struct access *reads;
     int64_t write_count;
     const struct access *writes;

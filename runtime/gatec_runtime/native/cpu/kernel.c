@@ -105,6 +105,14 @@ static int is_idle(const struct kernel *kernel, int32_t chunk, const struct tile
     return 0;
 }
 
+/* The code meets its state too thinly for the processor to have many lines on their way at once, so ask for them first. */
+static void run_chunk(const struct kernel *kernel, int32_t chunk, const struct tile *tile, vector *local) {
+    if (is_idle(kernel, chunk, tile)) return;
+    for (int32_t i = kernel->touch_start[chunk]; kernel->touched && i < kernel->touch_start[chunk + 1]; i++)
+        __builtin_prefetch(tile->state + kernel->touched[i], 0, 2);
+    kernel->chunks[chunk](tile->state, tile->frame, local);
+}
+
 static void run_tiles(const struct moment *now, const struct wiring *wiring, struct tile *tiles, int64_t count,
                       const struct workspace *space) {
     const struct kernel *kernel = wiring->kernel;
@@ -118,7 +126,7 @@ static void run_tiles(const struct moment *now, const struct wiring *wiring, str
         int32_t step = kernel->steps[i];
         for (struct tile *tile = tiles; tile < end; tile++) {
             if (step >= 0) {
-                if (!is_idle(kernel, step, tile)) kernel->chunks[step](tile->state, tile->frame, space->local);
+                run_chunk(kernel, step, tile, space->local);
             } else {
                 const struct access *read = &kernel->reads[~step];
                 read_memory(&memories[read->memory], read, &tile->lanes, tile->frame, space->rows);

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+
+from gatec.logic.mapped import OPERATION
+from gatec.logic.mapping import map_guarded, map_ternary
+from gatec_runtime.logic import AND, INPUT, READ, STATE, XOR
+from tests.logic.circuits import (
+    Circuit,
+    evaluate,
+    full_adder_of_nands,
+    gated_kernel,
+    multiply_accumulate,
+    random_kernel,
+)
+
+MAPPERS = {
+    "ternary": map_ternary,
+    "guarded": lambda kernel: map_guarded(kernel, ternary=True)[0],
+    "binary": lambda kernel: map_guarded(kernel, ternary=False)[0],
+}
+
+
+def values_of(mapped, inputs, state):
+    values = np.zeros((len(mapped.kind), inputs.shape[1]), np.uint8)
+    values[1] = 1
+    for node, (kind, operands, table) in enumerate(zip(mapped.kind, mapped.operands, mapped.table, strict=True)):
+        if kind == OPERATION:
+            assert (operands < node).all()
+            a, b, c = values[operands]
+            values[node] = table >> (4 * a + 2 * b + c) & 1
+        elif kind in (INPUT, STATE):
+            values[node] = (inputs if kind == INPUT else state)[operands[0]]
+    return values
+
+
+@pytest.mark.parametrize("mapper", MAPPERS)
+def test_mapping_keeps_every_function(mapper):
+    random = np.random.default_rng(0)
+    kernels = [random_kernel(seed, 2 + seed % 9, 30, slots=seed % 12, gates=150) for seed in range(40)]
+    for kernel in (*kernels, *map(gated_kernel, range(10)), multiply_accumulate(2, 4)):
+        inputs, state = (random.random((count, 2000)) < 0.5 for count in (kernel.input_count, kernel.slot_count))
+        mapped = MAPPERS[mapper](kernel)
+        values = values_of(mapped, inputs, state)
+        assert (values[mapped.outputs] == evaluate(kernel, inputs, state, ())).all()
+        assert (values[mapped.next_values] == state[mapped.next_slots]).all()
+
+
+@pytest.mark.parametrize(("mapper", "operations"), [("ternary", 2), ("binary", 5)])
+def test_a_full_adder_is_found_among_nands(mapper, operations):
+    circuit = Circuit(3)
+    kernel = circuit.kernel(full_adder_of_nands(circuit, *circuit.inputs))
+    assert MAPPERS[mapper](kernel).operation_count == operations
+
+
+def test_two_input_targets_get_only_operations_that_they_have():
+    mapped = MAPPERS["binary"](random_kernel(1, 10, 60, slots=30, gates=1000))
+    assert set(mapped.table[mapped.kind == OPERATION].tolist()) == {0xC0, 0xFC, 0x3C, 0x0C, 0x30, 0x0F}
+
+
+def test_a_reads_bits_lie_together_after_its_address():
+    mapped = map_ternary(random_kernel(2, 10, 60, gates=1000, memories=((9, 50), (20, 9))))
+    for number, read in enumerate(mapped.reads):
+        bits = np.flatnonzero((mapped.kind == READ) & (mapped.operands[:, 0] == number))
+        assert (np.diff(bits) == 1).all()
+        assert read.address.max() < bits.min()
+
+
+def test_a_chain_of_100_000_gates_is_halved():
+    circuit = Circuit(100_001)
+    value = circuit.inputs[0]
+    for step, other in enumerate(circuit.inputs[1:]):
+        value = circuit.node(XOR if step % 2 else AND, value, other)
+    assert map_ternary(circuit.kernel([value])).operation_count == 50_000
+
+
+def test_an_enable_guards_its_cone_but_not_what_an_output_needs_too():
+    circuit = Circuit(601, 1)
+    enable, *data = circuit.inputs
+    values = [data[0]]
+    for other in data[1:]:
+        values.append(circuit.nand(values[-1], other))
+    kernel = circuit.kernel([values[99]], {0: circuit.choose(enable, values[-1], circuit.state[0])})
+    mapped, guards = map_guarded(kernel, ternary=False)
+    (guard,) = guards.literals[1]
+    assert (mapped.kind[guard >> 1], mapped.operands[guard >> 1, 0], guard & 1) == (INPUT, 0, 0)
+    assert np.count_nonzero(guards.class_of) == 500 + 3
