@@ -26,6 +26,7 @@ from gatec.targets import is_gpu, resolve_targets
 from gatec_runtime import job
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.files import Draft, writing
+from gatec_runtime.names import counted
 from gatec_runtime.options import DEVICES, Options
 
 log = logging.getLogger("gatec")
@@ -67,7 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
         log.info("compiling %d x %d %s stages for %s", workload.layers, workload.experts, stage.name, " ".join(targets))
         write_bundle(build(resolve(Project((folder / files.PROJECT,), targets=targets))), folder / files.BUNDLE)
 
-        log.info("running the C model for %d data sets and %d cycles", workload.datasets, workload.cycles)
+        log.info("running the C model for %s", counted(workload.cycles, "cycle"))
         workload.write_vectors(stimulus, expected)
         if keep:
             with writing(keep):
