@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks.peers import designs, report, simulators
 from benchmarks.peers.designs import Design
 from benchmarks.peers.subject import Subject
-from benchmarks.peers.tools import call, every, newest
+from benchmarks.peers.tools import NotBuiltError, call, every, newest
 from gatec.cpu.targets import TARGETS
 from gatec.toolchain import c_compiler, cores
 from gatec_runtime.cpu import supported_targets
@@ -32,7 +32,8 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--peers", nargs="*", choices=_PEERS, default=_PEERS)
     parser.add_argument("--target", choices=supported_targets(), default=supported_targets()[0])
     parser.add_argument("--corpus", type=Path, default=_ROOT.parent / "shared" / "corpus", help="the folder of cases")
-    parser.add_argument("--seconds", type=float, default=1.0, help="the length of each timed run")
+    parser.add_argument("--no-builds", action="store_true", help="leave out what Verilator has not built yet")
+    parser.add_argument("--seconds", type=float, default=0.7, help="the length of each timed run")
     parser.add_argument("--output", type=Path, default=_ROOT / "build" / "bench", help="for peers.json and peers.svg")
     return parser.parse_args()
 
@@ -58,6 +59,8 @@ def _time_gatec(subject: Subject, seconds: float, peak: float) -> dict[str, floa
     rates = subject.rates(seconds, threads=(1, 2) if name == "mac8" and cores() > 1 else (1,))
     figures |= dict(zip(("gatec", "gatec_two_threads"), rates, strict=False))
     (figures["gatec_one"],) = subject.rates(seconds / 4, datasets=1)
+    figures["gatec_no_outputs"] = subject.rate_without_outputs(seconds)
+    figures["gatec_skipping"] = subject.rate_when_skipping(seconds)
     if name == "mac8":
         figures["gatec_files"] = subject.rate_with_files(seconds)
     if name == "transformer":
@@ -67,17 +70,36 @@ def _time_gatec(subject: Subject, seconds: float, peak: float) -> dict[str, floa
     return figures
 
 
-def _time_peers(subject: Subject, peers: list[str], seconds: float) -> dict[str, float]:
-    design, sample, figures = subject.design, subject.sample(), {}
-    for peer, sources in (("verilator_rtl", design.rtl), ("verilator", design.netlist)):
-        if peer in peers and sources:
-            program, figures[f"{peer}_build"] = simulators.build_verilator(design, sample.memories, peer != "verilator")
-            figures[peer] = max(simulators.run_verilator(design, program, sample, seconds / 2) for _ in range(3))
-    if "abc" in peers and design.only_flip_flops:
-        figures["abc"] = simulators.run_abc(design, seconds)
-    if "icarus" in peers:
-        figures["icarus"] = simulators.run_icarus(design, sample, seconds)
+def _time_peers(subject: Subject, arguments: argparse.Namespace) -> dict[str, float]:
+    design, sample, seconds, figures = subject.design, subject.sample(), arguments.seconds, {}
+    can_run = {
+        "verilator_rtl": bool(design.rtl),
+        "verilator": design.peers_take_netlist,
+        "abc": design.only_flip_flops,
+        "icarus": design.peers_take_netlist,
+    }
+    for peer in filter(can_run.get, arguments.peers):
+        if peer == "abc":
+            figures[peer] = simulators.run_abc(design, seconds)
+        elif peer == "icarus":
+            figures[peer] = simulators.run_icarus(design, sample, seconds)
+        else:
+            figures |= _time_verilator(peer, design, sample, arguments)
     return figures
+
+
+def _time_verilator(
+    peer: str, design: Design, sample: simulators.Sample, arguments: argparse.Namespace
+) -> dict[str, float]:
+    try:
+        program, taken = simulators.build_verilator(
+            design, sample.memories, peer != "verilator", not arguments.no_builds
+        )
+    except NotBuiltError:
+        print(f"{design.name}: {peer} left out, as it is not built", file=sys.stderr)
+        return {}
+    rate = max(simulators.run_verilator(design, program, sample, arguments.seconds / 2) for _ in range(3))
+    return {peer: rate, f"{peer}_build": taken}
 
 
 def _setting(arguments: argparse.Namespace) -> str:
@@ -99,7 +121,7 @@ def _measure(arguments: argparse.Namespace, scratch: Path) -> dict[str, dict[str
             with tempfile.TemporaryDirectory(dir=scratch) as folder:
                 subject = Subject(design, Path(folder), cache, arguments.target)
                 figures[name] = _time_gatec(subject, arguments.seconds, peak)
-                figures[name] |= _time_peers(subject, arguments.peers, arguments.seconds)
+                figures[name] |= _time_peers(subject, arguments)
     return figures
 
 

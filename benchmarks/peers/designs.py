@@ -6,7 +6,7 @@ import gzip
 import json
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -20,7 +20,7 @@ _CORPUS = {
     "s38417": ("iscas89_s38417", {}),
 }
 
-NAMES = ("mac8", "transformer", *_CORPUS)
+NAMES = ("mac8", "transformer", "stage", *_CORPUS)
 
 
 def read(file: Path) -> str:
@@ -38,6 +38,8 @@ class Design:
     resets: Mapping[str, int] = field(default_factory=dict)
     only_flip_flops: bool = True
     """ABC's simulator has no latches, gated clocks or memories."""
+    peers_take_netlist: bool = True
+    """They hold every instance of every gate, so a chip would take them hours to build."""
 
     @cached_property
     def verilog(self) -> str:
@@ -83,17 +85,20 @@ def _mac8() -> Design:
     return Design("mac8", "mac8", "clk", (folder / "netlist.v",), rtl=(rtl,), resets={"rst": 1})
 
 
-def _transformer() -> Design:
+def _transformer(name: str) -> Design:
+    """The small chip, or one of its stages."""
     folder = _ROOT / "designs" / "transformer"
     chip, netlist = folder / "chip.v", folder / "stage_small.v.gz"
-    rtl = (chip, folder / "stage.v")
-    return Design("transformer", "chip", "clk", (chip, netlist), rtl, resets={"rst": 1}, only_flip_flops=False)
+    stage = Design(name, "stage", "clk", (netlist,), resets={"rst": 1}, only_flip_flops=False)
+    if name == "stage":
+        return stage
+    return replace(stage, top="chip", netlist=(chip, netlist), rtl=(chip, folder / "stage.v"), peers_take_netlist=False)
 
 
 def find(name: str, corpus: Path) -> Design | None:
     """None for a design of the corpus if that is not there."""
     if name not in _CORPUS:
-        return _mac8() if name == "mac8" else _transformer()
+        return _mac8() if name == "mac8" else _transformer(name)
     folder, resets = corpus.resolve() / _CORPUS[name][0], _CORPUS[name][1]
     if not folder.is_dir():
         return None

@@ -40,7 +40,7 @@ _GOALS = (
     Goal("against Verilator on the netlist", "mac8", "gatec", "verilator", 1000, 2000),
     *(
         Goal("against Verilator on the netlist", name, "gatec", "verilator", 200, 1000)
-        for name in ("transformer", "ibex", "aes", "s38417")
+        for name in ("stage", "ibex", "aes", "s38417")
     ),
     Goal("one data set, against Verilator on the netlist", "mac8", "gatec_one", "verilator", 1.5, 5),
     Goal("Verilator's time to the first result over gatec's", "mac8", "verilator_build", "gatec_first_result", 30, 100),
@@ -81,6 +81,8 @@ def tables(figures: Figures) -> str:
     details = [
         ["Gates", *(f"{own['gates']:,.0f}" for own in figures.values())],
         *(row(title.replace("&sim", "`&sim`"), key) for key, title in _SIMULATORS.items()),
+        row("gatec, 4,096 data sets, no outputs written", "gatec_no_outputs"),
+        row("gatec, 4,096 data sets, skipping idle logic", "gatec_skipping"),
         ratios("1 data set against Verilator, netlist", "gatec_one", "verilator"),
         ratios("1 data set against Verilator, RTL", "gatec_one", "verilator_rtl"),
         ratios("4,096 data sets against Verilator, RTL", "gatec", "verilator_rtl"),

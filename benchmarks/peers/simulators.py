@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from benchmarks.peers.designs import Design, read, yosys
 from benchmarks.peers.tools import built, call, cpu_seconds, newest, render
+from gatec.toolchain import cores
 from gatec_runtime.errors import RunError
 
 Bits = NDArray[np.uint8]
@@ -58,7 +59,7 @@ def _check(design: Design, peer: str, outputs: Bits, sample: Sample) -> None:
         raise RunError("{}: {} and gatec differ in cycle {}, output bit {}".format(design.name, peer, *wrong[0]))
 
 
-def build_verilator(design: Design, memories: Sequence[str], rtl: bool) -> tuple[Path, float]:
+def build_verilator(design: Design, memories: Sequence[str], rtl: bool, may_build: bool) -> tuple[Path, float]:
     """The program, and the processor time that its build took."""
     tool, harness = newest("verilator"), Path(__file__).with_name("harness.cpp")
     verilog = "\n".join(map(read, design.rtl)) if rtl else design.verilog
@@ -67,11 +68,15 @@ def build_verilator(design: Design, memories: Sequence[str], rtl: bool) -> tuple
     def build(folder: Path) -> None:
         (folder / "design.v").write_text(verilog)
         shutil.copy(harness, folder)
-        call(tool.path, *_VERILATOR, "design.v", "harness.cpp", folder=folder)
+        call(
+            tool.path, *_VERILATOR, "design.v", "harness.cpp", folder=folder, environment={"MAKEFLAGS": f"-j{cores()}"}
+        )
         (folder / "obj_dir" / "Vwrapper").rename(folder / "harness")
         shutil.rmtree(folder / "obj_dir")
 
-    folder, seconds = built("verilator", [tool.version, *_VERILATOR, verilog, harness.read_bytes()], build)
+    folder, seconds = built(
+        "verilator", [tool.version, *_VERILATOR, verilog, harness.read_bytes()], build if may_build else None
+    )
     return folder / "harness", seconds
 
 

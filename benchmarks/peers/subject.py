@@ -6,6 +6,7 @@ import json
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -19,7 +20,7 @@ DATASETS = 4096
 
 _SAMPLE_CYCLES = 500
 _MOST_FILE_BYTES = 1 << 29
-_TRIES = 3
+_TRIES = 2
 
 
 class Subject:
@@ -27,7 +28,8 @@ class Subject:
 
     def __init__(self, design: Design, folder: Path, cache: Path, target: str) -> None:
         self.design, self.folder, self.target = design, folder, target
-        self._environment = {"GATEC_CACHE": str(cache)}
+        self._environment = {"GATEC_CACHE": str(cache), "GATEC_SKIP_IDLE": "0"}
+        self._bare_rates: dict[int, float] = {}
         start = time.perf_counter()
         libraries = [word for file in design.liberty for word in ("--liberty", file)]
         options = ["--top", design.top, "--clock", design.clock, "--target", target, *libraries]
@@ -81,7 +83,9 @@ class Subject:
 
     def _cycles_for(self, seconds: float, datasets: int, sides: tuple[str, ...]) -> int:
         """A run of about that length, if its files are then not too large."""
-        rate = self._run(datasets, max(64, 2048 // datasets), *self._random, "--threads=1")
+        if datasets not in self._bare_rates:
+            self._bare_rates[datasets] = self._run(datasets, max(256, 4096 // datasets), *self._random, "--threads=1")
+        rate = self._bare_rates[datasets]
         cycle_bytes = datasets * sum(-(-width // 8) for side in sides for _, width in self.design.ports[side])
         return max(64, int(min(seconds * rate / datasets, _MOST_FILE_BYTES / cycle_bytes)) // 64 * 64)
 
@@ -90,6 +94,13 @@ class Subject:
         cycles = self._cycles_for(seconds, datasets, ("output",))
         options = [*self._random, "--output=timed.npz"]
         return [max(self._run(datasets, cycles, *options, f"--threads={n}") for _ in range(_TRIES)) for n in threads]
+
+    def rate_without_outputs(self, seconds: float) -> float:
+        return self._run(DATASETS, self._cycles_for(seconds, DATASETS, ("output",)), *self._random, "--threads=1")
+
+    def rate_when_skipping(self, seconds: float) -> float:
+        with mock.patch.dict(self._environment, GATEC_SKIP_IDLE="1"):
+            return self.rates(seconds)[0]
 
     def rate_with_files(self, seconds: float) -> float:
         cycles = self._cycles_for(seconds, DATASETS, ("input", "output"))

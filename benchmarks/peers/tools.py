@@ -70,14 +70,20 @@ def cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def built(kind: str, key: Iterable[str | bytes], make: Callable[[Path], object]) -> tuple[Path, float]:
+class NotBuiltError(Exception):
+    pass
+
+
+def built(kind: str, key: Iterable[str | bytes], make: Callable[[Path], object] | None) -> tuple[Path, float]:
     """A folder that `make` has filled, now or in an earlier run, and the processor time that it took."""
     name = hashlib.sha256(b"\0".join(item.encode() if isinstance(item, str) else item for item in key))
     folder = cache_folder() / "benchmarks" / f"{kind}-{name.hexdigest()[:16]}"
     record = folder / "built.json"
     if not record.exists():
+        if make is None:
+            raise NotBuiltError
         shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
+        folder.mkdir(parents=True, exist_ok=True)
         start = cpu_seconds()
         make(folder)
         record.write_text(json.dumps({"cpu_seconds": cpu_seconds() - start}))

@@ -21,6 +21,7 @@ _MASK_BITS = 64
 _CANDIDATES = 4 * _MASK_BITS
 _MOST_CLASSES = 256
 _WORTH_A_CLASS = 192  # operations
+_ANY = np.empty(0, np.uint64)
 _STORE = 2  # operations that skipping a store is worth
 _OPERAND_TABLES = (0xF0, 0xCC, 0xAA)
 
@@ -45,7 +46,7 @@ def find_guards(network: Network, replaces: Nodes) -> Guards:
     weight = 1 + _STORE * (replaces != 0)
     candidates = _candidates(network, replaces)
     batches = np.split(candidates, range(_MASK_BITS, len(candidates), _MASK_BITS))
-    savings = np.concatenate([_savings(_idle_masks(network, replaces, some), weight, len(some)) for some in batches])
+    savings = np.concatenate([_savings(network, replaces, some, weight) for some in batches])
     guards = candidates[_best(savings, _MASK_BITS, _WORTH_A_CLASS)]
     if not len(guards):
         return no_guards(network)
@@ -71,14 +72,15 @@ def _sizes(idle: Masks, weight: NDArray[np.int64]) -> tuple[Masks, NDArray[np.fl
     return masks, np.bincount(index, weight).astype(np.float64)
 
 
-def _savings(idle: Masks, weight: NDArray[np.int64], guard_count: int) -> NDArray[np.float64]:
+def _savings(network: Network, replaces: Nodes, guards: Literals, weight: NDArray[np.int64]) -> NDArray[np.float64]:
     """What each guard would save, if it is an enable: one that lets some slot keep its value.
 
     Grouping operations by class costs loads and stores, and a reset or a select is seldom 0 in every lane for long.
     """
+    idle = _idle_masks(network, replaces, guards, together=False)
     masks, sizes = _sizes(idle, weight)
     is_enable = _bits(np.unique(idle[weight > 1])).any(axis=0)
-    return ((_bits(masks) * sizes[:, None]).sum(axis=0) * is_enable)[:guard_count]
+    return ((_bits(masks) * sizes[:, None]).sum(axis=0) * is_enable)[: len(guards)]
 
 
 def _candidates(network: Network, replaces: Nodes) -> Literals:
@@ -98,10 +100,14 @@ def _candidates(network: Network, replaces: Nodes) -> Literals:
     return _best(scores, _CANDIDATES, 4).astype(np.int32)
 
 
-def _idle_masks(network: Network, replaces: Nodes, guards: Literals, classes: Masks | None = None) -> Masks:
-    """For each node, a bit for each guard that leaves it idle. With `classes`, only the first of those that fits."""
+def _idle_masks(
+    network: Network, replaces: Nodes, guards: Literals, classes: Masks = _ANY, together: bool = True
+) -> Masks:
+    """For each node, a bit for each guard that leaves it idle.
+
+    With `classes`, only the first of those that fits. Unless `together`, each guard is judged as if it were alone.
+    """
     idle = np.empty(len(network.kind), np.uint64)
-    classes = np.empty(0, np.uint64) if classes is None else classes
-    addresses = [array.ctypes.data for array in (guards, replaces, classes, idle)]
-    call("find_idle", network, np.array([len(guards), *addresses[:2], len(classes), *addresses[2:]]))
+    question = [len(guards), guards.ctypes.data, replaces.ctypes.data, len(classes), classes.ctypes.data]
+    call("find_idle", network, np.array([*question, idle.ctypes.data, together]))
     return idle & np.uint64((1 << len(guards)) - 1)

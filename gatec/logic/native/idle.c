@@ -19,6 +19,7 @@ struct question {
     int64_t class_count;
     const uint64_t *classes;
     uint64_t *idle;
+    int64_t together;
 };
 
 static void operands_known(const struct network *network, const struct known *known, int32_t node, struct known *from) {
@@ -74,10 +75,10 @@ static uint64_t holds(const struct network *network, const struct known *known, 
     return if_zero.is[0] & if_one.is[1];
 }
 
-/* The guards under which each operand has no effect. Several can be 0 at once, so an operand that hides another under
- * any of them is never hidden itself.
+/* The guards under which each operand has no effect. If several can be 0 `together`, an operand that hides another
+ * under any of them is never hidden itself.
  */
-static void find_hidden(uint8_t table, const struct known *from, int count, uint64_t *hidden) {
+static void find_hidden(uint8_t table, const struct known *from, int count, int together, uint64_t *hidden) {
     uint64_t no_effect[3] = {0};
     for (int i = 0; i < count; i++) {
         no_effect[i] = UINT64_MAX;
@@ -86,7 +87,7 @@ static void find_hidden(uint8_t table, const struct known *from, int count, uint
     }
     for (int i = 0; i < count; i++) {
         uint64_t hides = (from[i].is[0] | from[i].is[1]) & (no_effect[(i + 1) % 3] | no_effect[(i + 2) % 3]);
-        hidden[i] = hides ? 0 : no_effect[i];
+        hidden[i] = together && hides ? 0 : no_effect[i] & ~hides;
     }
 }
 
@@ -104,7 +105,7 @@ static void find_idle(const struct network *network, const struct question *ques
         int32_t node = network->roots[i] >> 1, state = question->replaces[node];
         idle[node] = state ? holds(network, known, node, state) : 0;
     }
-    for (int i = 0; i < question->guard_count; i++) idle[question->guards[i] >> 1] = 0;
+    for (int i = 0; question->together && i < question->guard_count; i++) idle[question->guards[i] >> 1] = 0;
     for (int32_t node = network->node_count - 1; node >= 0; node--) {
         if (network->kind[node] != OPERATION) idle[node] = 0;
         if (question->class_count) idle[node] = class_within(question, idle[node]);
@@ -112,7 +113,7 @@ static void find_idle(const struct network *network, const struct question *ques
         struct known from[3];
         uint64_t hidden[3];
         if (count) operands_known(network, known, node, from);
-        find_hidden(network->table[node], from, count, hidden);
+        find_hidden(network->table[node], from, count, question->together, hidden);
         for (int i = 0; i < count; i++) idle[network->operands[node][i]] &= idle[node] | hidden[i];
     }
 }

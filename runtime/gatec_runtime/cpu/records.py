@@ -18,8 +18,8 @@ def _structure(name: str, numbers: str, **nested: Any) -> Any:
 Access = _structure("access", "memory address_bits address data enable")
 Kernel = _structure(
     "kernel",
-    "chunks step_count steps guard_start guards touch_start touched reads write_count writes input_count output_count outputs "
-    "frame_size tiles_together commits",
+    "chunks step_count steps guard_start guards touch_start touched reads write_count writes "
+    "input_count output_count outputs frame_size tiles_together commits",
 )
 Memory = _structure("memory", "width depth shared contents")
 Group = _structure("group", "instances slots state memories")
