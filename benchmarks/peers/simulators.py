@@ -113,7 +113,7 @@ def run_icarus(design: Design, sample: Sample, seconds: float) -> float:
         cycles = min(4 * cycles, len(sample.inputs))
     rows = [list(row.encode()[::-1]) for row in re.findall(r"^outputs (\w+)", result[0], re.M)]
     _check(design, "Icarus", np.array(rows, np.uint8) - np.uint8(ord("0")), sample)
-    return (cycles - 1) / (result[1] - loading)
+    return (cycles - 1) / max(result[1] - loading, 1e-6)
 
 
 def run_abc(design: Design, seconds: float) -> float:

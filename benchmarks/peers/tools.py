@@ -71,7 +71,7 @@ def cpu_seconds() -> float:
 
 
 class NotBuiltError(Exception):
-    pass
+    """Something is not in the cache, and may not be built."""
 
 
 def built(kind: str, key: Iterable[str | bytes], make: Callable[[Path], object] | None) -> tuple[Path, float]:

@@ -19,6 +19,7 @@ from gatec_runtime.plan import Exchange, Group, Memory, Part, Plan, Run
 
 _MOST_TILES_TOGETHER = 8
 _CACHED_INSTRUCTIONS = 1500  # a kernel this short stays decoded from tile to tile
+_FIRST_LEVEL_BYTES = 24 << 10  # and its frames should stay in the nearest cache
 _WORTH_SHARING = 20_000  # instructions; fewer are done before another thread could join in
 
 
@@ -115,10 +116,10 @@ class Layout:
 
     def tiles_together(self, routine: Routine) -> int:
         """The tiles that a chunk runs on before the next one does, so that its code is fetched once for them all."""
+        frame_bytes = 8 * self.program.tile_words * routine.frame_size
         if routine.instructions <= _CACHED_INSTRUCTIONS:
-            return 1
-        fitting = cache_bytes() // 2 // (8 * self.program.tile_words * routine.frame_size)
-        return max(_MOST_TILES_TOGETHER // 2, min(fitting, _MOST_TILES_TOGETHER))
+            return max(1, min(_FIRST_LEVEL_BYTES // frame_bytes, _MOST_TILES_TOGETHER))
+        return max(_MOST_TILES_TOGETHER // 2, min(cache_bytes() // 2 // frame_bytes, _MOST_TILES_TOGETHER))
 
     def phases(self, slab_words: int) -> list[Phase]:
         phases = [Phase([])]

@@ -53,35 +53,41 @@ static void fetch_scattered(const struct moment *now, const struct wiring *wirin
     }
 }
 
-static void fetch_inputs(const struct moment *now, const struct wiring *wiring, const struct tile *tile) {
-    int64_t input_count = wiring->kernel->input_count;
-    const int64_t *routes = wiring->routes + tile->number * input_count;
+/* Inputs and outputs go one at a time for all the tiles, which are mostly neighbours in the signal array. */
+static inline void fetch_inputs(const struct moment *now, const struct wiring *wiring, const struct tile *tiles,
+                                int64_t count) {
+    int64_t input_count = wiring->kernel->input_count, frame_size = wiring->kernel->frame_size;
+    const int64_t *routes = wiring->routes + tiles->number * input_count;
     const uint64_t *signals = now->signals;
-    vector *frame = tile->frame;
-    int scattered = 0;
+    vector *frames = tiles->frame;
+    uint32_t scattered = 0;
     for (int64_t input = 0; input < input_count; input++) {
-        int64_t route = routes[input];
-        if (route >= 0) frame[input] = load(signals + route);
-        else if (route != SCATTERED) frame[input] = repeat(signals[FIRST_REPEATED - route]);
-        else scattered = 1;
+        for (int64_t i = 0; i < count; i++) {
+            int64_t route = routes[i * input_count + input];
+            if (route >= 0) frames[i * frame_size + input] = load(signals + route);
+            else if (route != SCATTERED) frames[i * frame_size + input] = repeat(signals[FIRST_REPEATED - route]);
+            else scattered |= 1u << i;
+        }
     }
-    if (scattered) fetch_scattered(now, wiring, tile);
+    for (; scattered; scattered &= scattered - 1) fetch_scattered(now, wiring, &tiles[__builtin_ctz(scattered)]);
 }
 
-static void deliver_outputs(const struct moment *now, const struct wiring *wiring, const struct tile *tile) {
+static inline void deliver_outputs(const struct moment *now, const struct wiring *wiring, const struct tile *tiles,
+                                   int64_t count) {
     int64_t words = now->slab->words, stride = now->engine->groups[wiring->group].instances * words;
-    int64_t output_count = wiring->kernel->output_count;
+    int64_t output_count = wiring->kernel->output_count, frame_size = wiring->kernel->frame_size;
     const int32_t *places = wiring->kernel->outputs;
-    const vector *frame = tile->frame;
-    uint64_t *to = now->signals + wiring->first_output * words;
-    if (tile->stop - tile->start == TILE_WORDS) {
-        to += tile->start;
-        for (int64_t output = 0; output < output_count; output++) store(to + output * stride, frame[places[output]]);
-        return;
+    const vector *frames = tiles->frame;
+    int64_t before = tiles->number * TILE_WORDS, start = tiles->start - before, stop = tiles[count - 1].stop - before;
+    uint64_t *to = now->signals + wiring->first_output * words + before;
+    for (int64_t output = 0; output < output_count; output++, to += stride) {
+        const vector *from = frames + places[output];
+        for (uint64_t word = start; word < (uint64_t)stop;) {
+            const vector *tile = from + word / TILE_WORDS * frame_size;
+            if (word % TILE_WORDS == 0 && word + TILE_WORDS <= (uint64_t)stop) store(to + word, *tile), word += TILE_WORDS;
+            else to[word] = (*tile)[word % TILE_WORDS], word++;
+        }
     }
-    for (int64_t word = tile->start; word < tile->stop; word++)
-        for (int64_t output = 0; output < output_count; output++)
-            to[output * stride + word] = frame[places[output]][word % TILE_WORDS];
 }
 
 static void find_lanes(const struct moment *now, struct tile *tile) {
@@ -118,10 +124,10 @@ static void run_tiles(const struct moment *now, const struct wiring *wiring, str
     const struct kernel *kernel = wiring->kernel;
     const struct memory *memories = now->engine->groups[wiring->group].memories;
     struct tile *end = tiles + count;
-    for (struct tile *tile = tiles; tile < end; tile++) {
-        fetch_inputs(now, wiring, tile);
-        if (kernel->reads || kernel->writes || kernel->guards) find_lanes(now, tile);
-    }
+    if (count == 1) fetch_inputs(now, wiring, tiles, 1); /* so that the compiler drops the inner loop */
+    else fetch_inputs(now, wiring, tiles, count);
+    if (kernel->reads || kernel->writes || kernel->guards)
+        for (struct tile *tile = tiles; tile < end; tile++) find_lanes(now, tile);
     for (int64_t i = 0; i < kernel->step_count; i++) {
         int32_t step = kernel->steps[i];
         for (struct tile *tile = tiles; tile < end; tile++) {
@@ -133,8 +139,8 @@ static void run_tiles(const struct moment *now, const struct wiring *wiring, str
             }
         }
     }
+    deliver_outputs(now, wiring, tiles, count);
     for (struct tile *tile = tiles; tile < end; tile++) {
-        deliver_outputs(now, wiring, tile);
         for (int64_t i = 0; now->batch->commit && i < kernel->write_count; i++) {
             const struct access *write = &kernel->writes[i];
             write_memory(&memories[write->memory], write, &tile->lanes, tile->frame, space->rows);
