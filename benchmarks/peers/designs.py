@@ -104,4 +104,4 @@ def find(name: str, corpus: Path) -> Design | None:
         return None
     case = json.loads((folder / "case.json").read_text())
     netlist, liberty = (tuple(folder / file for file in case[key]) for key in ("netlist", "liberty"))
-    return Design(name, case["top"], *case["clocks"], netlist, (), liberty, resets, name != "ibex")
+    return Design(name, case["top"], case["clocks"][0], netlist, (), liberty, resets, only_flip_flops=name != "ibex")

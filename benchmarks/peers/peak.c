@@ -1,4 +1,4 @@
-/* Prints the one-bit logic operations a second of one core, on vectors of BYTES bytes that never leave the registers. */
+/* Prints one core's one-bit logic operations a second, on vectors of BYTES bytes that stay in registers. */
 #include <stdio.h>
 #include <time.h>
 

@@ -6,6 +6,7 @@ import ctypes
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,7 +74,7 @@ def allocate(mapped: Mapped, guards: Guards, widths: list[int], target: Target, 
     slots, values, old = _stores(mapped)
     frame_place = np.full(node_count, NONE, np.int32)
     rows = np.empty((10 * node_count + 5 * len(slots), 5), np.int32)  # only the rows that are used take memory
-    arrays = {
+    arrays: dict[str, NDArray[Any]] = {
         "kind": np.ascontiguousarray(mapped.kind),
         "operands": np.ascontiguousarray(mapped.operands),
         "table": np.ascontiguousarray(mapped.table),

@@ -59,7 +59,9 @@ static void emit(struct allocator *self, int table, int32_t result, int32_t a, i
 
 static void emit_copy(struct allocator *self, int32_t to, int32_t from) { emit(self, COPY, to, from, NONE, NONE); }
 
-static int32_t take_place(struct area *area) { return area->free_count ? area->free[--area->free_count] : area->size++; }
+static int32_t take_place(struct area *area) {
+    return area->free_count ? area->free[--area->free_count] : area->size++;
+}
 
 static void give_place(struct area *area, int32_t index) { area->free[area->free_count++] = index; }
 

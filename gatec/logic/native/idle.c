@@ -42,7 +42,8 @@ static struct known apply(uint8_t table, const struct known *from) {
 
 static void propagate_constants(const struct network *network, const struct question *question, struct known *known) {
     known[0].is[0] = UINT64_MAX;
-    for (int i = 0; i < question->guard_count; i++) known[question->guards[i] >> 1].is[question->guards[i] & 1] |= 1ull << i;
+    for (int i = 0; i < question->guard_count; i++)
+        known[question->guards[i] >> 1].is[question->guards[i] & 1] |= 1ull << i;
     for (int32_t node = 0; node < network->node_count; node++) {
         if (network->kind[node] != OPERATION) continue;
         struct known from[3];

@@ -14,12 +14,12 @@ enum {
 };
 
 struct node {
-    int32_t waiting;    /* users that are not yet listed */
-    int32_t touched;    /* when it was last made or used; 0 if it is not yet listed */
+    int32_t waiting;              /* users that are not yet listed */
+    int32_t touched;              /* when it was last made or used; 0 if it is not yet listed */
     int32_t first_user, end_user; /* in `users`; those that are listed are dropped when they are met */
-    int32_t replaces;   /* the STATE node of the slot that it is written to, or 0 */
-    int32_t trial, trial_uses; /* its uses within the detour of that number */
-    int32_t weighed, tried;    /* the last detour that counted it, and the last step at which it was a detour's end */
+    int32_t replaces;             /* the STATE node of the slot that it is written to, or 0 */
+    int32_t trial, trial_uses;    /* its uses within the detour of that number */
+    int32_t weighed, tried; /* the last detour that counted it, and the last step at which it was a detour's end */
 };
 
 struct visit {
@@ -60,7 +60,8 @@ static void append(struct orderer *self, int32_t node) {
 static void list(struct orderer *self, int32_t node) {
     const struct network *network = self->network;
     if (network->kind[node] == READ) {
-        for (int32_t bit = self->first_bit[network->operands[node][0]]; bit; bit = self->next_bit[bit]) append(self, bit);
+        for (int32_t bit = self->first_bit[network->operands[node][0]]; bit; bit = self->next_bit[bit])
+            append(self, bit);
         return;
     }
     for (int i = 0; i < operand_count(network, node); i++) {
@@ -95,7 +96,9 @@ static int gather(struct orderer *self, struct detour *detour, int32_t node, int
     return 1;
 }
 
-static int waits_after_trial(struct orderer *self, int32_t node) { return self->nodes[node].waiting > *trial_uses(self, node); }
+static int waits_after_trial(struct orderer *self, int32_t node) {
+    return self->nodes[node].waiting > *trial_uses(self, node);
+}
 
 static int gain_of(struct orderer *self, const struct detour *detour) {
     const struct network *network = self->network;
@@ -195,7 +198,8 @@ static void index_network(struct orderer *self, const int32_t *replaces) {
     }
     for (int32_t node = 0, used = 0; node < network->node_count; used += nodes[node++].waiting) {
         nodes[node].first_user = nodes[node].end_user = used;
-        for (int i = 0; i < operand_count(network, node); i++) self->users[nodes[network->operands[node][i]].end_user++] = node;
+        for (int i = 0; i < operand_count(network, node); i++)
+            self->users[nodes[network->operands[node][i]].end_user++] = node;
     }
     for (int32_t node = network->node_count - 1; node > 0; node--) {
         if (network->kind[node] != READ) continue;

@@ -1,6 +1,6 @@
 /* Resubstitution: compute each node from up to three others nearby, where that frees more operations than it takes.
  *
- * This finds what synthesis for area or delay has hidden, such as XORs made of NANDs and the two halves of a full adder.
+ * This finds what synthesis for area or delay has hidden, such as XORs and full adders made of NANDs.
  * Between equal counts it prefers operands that have many users, so that those with few may lose them all.
  */
 #include <string.h>
@@ -24,8 +24,8 @@ struct search {
     struct window window;
     int ternary;
     struct formula formulas[256];
-    int share[MOST_DIVISORS];  /* what it costs to be one more user of a divisor */
-    uint64_t columns[ROWS];    /* the divisors' values in a row of the truth table */
+    int share[MOST_DIVISORS]; /* what it costs to be one more user of a divisor */
+    uint64_t columns[ROWS];   /* the divisors' values in a row of the truth table */
     uint8_t has_column[ROWS];
     struct choice trial, best;
 };
@@ -52,7 +52,8 @@ static void find_formulas(struct formula *formulas) {
 static uint64_t column(struct search *self, int row) {
     if (!self->has_column[row]) {
         uint64_t values = 0;
-        for (int i = 0; i < self->window.count; i++) values |= (self->window.truths[i].words[row >> 6] >> (row & 63) & 1) << i;
+        for (int i = 0; i < self->window.count; i++)
+            values |= (self->window.truths[i].words[row >> 6] >> (row & 63) & 1) << i;
         self->columns[row] = values;
         self->has_column[row] = 1;
     }
@@ -68,7 +69,7 @@ static inline int first_row(const struct search *self, const truth *rows, int va
     return NONE;
 }
 
-/* The trial's divisors decide the centre. Keep it if it is the cheapest so far. `free_rows` of its table never occur. */
+/* The trial's divisors decide the centre. Keep it if it is the cheapest so far. The `free_rows` never occur. */
 static void consider(struct search *self, int count, int cost, uint8_t table, uint8_t free_rows) {
     uint8_t best_table = table;
     for (uint8_t ones = free_rows; ones; ones = (ones - 1) & free_rows)
@@ -95,7 +96,8 @@ static void extend(struct search *self, const truth *classes, int count, uint64_
             if (count == 3) return;
             uint64_t separating = allowed & (column(self, one) ^ column(self, zero));
             if (count == 2) candidates &= separating;
-            else if (decided || __builtin_popcountll(separating) < __builtin_popcountll(candidates)) candidates = separating;
+            else if (decided || __builtin_popcountll(separating) < __builtin_popcountll(candidates))
+                candidates = separating;
             if (!candidates) return;
             decided = 0;
         } else if (one != NONE) {
@@ -104,7 +106,10 @@ static void extend(struct search *self, const truth *classes, int count, uint64_
             free_rows |= class_rows << class * (8 >> count);
         }
     }
-    if (decided) return consider(self, count, cost, table, free_rows);
+    if (decided) {
+        consider(self, count, cost, table, free_rows);
+        return;
+    }
     int operations = self->ternary ? count > 0 : count;
     for (; candidates; candidates &= candidates - 1) {
         int divisor = self->trial.divisors[count] = __builtin_ctzll(candidates);
@@ -160,7 +165,8 @@ static void replace(struct search *self, int32_t centre) {
     if (self->ternary || operand_count(network, centre) < 3) return;
     memcpy(inputs, network->operands[centre], sizeof inputs);
     for (int i = 0, count = 1; i < self->window.count; i++)
-        if (!self->graph.uses[self->window.nodes[i]] && self->window.private >> i & 1) freed[count++] = self->window.nodes[i];
+        if (!self->graph.uses[self->window.nodes[i]] && self->window.private >> i & 1)
+            freed[count++] = self->window.nodes[i];
     const int32_t *spare = freed;
     build(self, network->table[centre], inputs, &spare);
 }

@@ -8,7 +8,8 @@ static int divisor_of(const struct window *window, int32_t node) {
     return reached(window, node) ? window->marks[node].divisor : NONE;
 }
 
-static int reach_operands(struct window *window, const struct network *network, int32_t node, int32_t *leaves, int count) {
+static int reach_operands(struct window *window, const struct network *network, int32_t node, int32_t *leaves,
+                          int count) {
     for (int i = 0; i < operand_count(network, node); i++) {
         int32_t operand = network->operands[node][i];
         if (reached(window, operand)) continue;
@@ -43,7 +44,8 @@ static int find_leaves(struct window *window, const struct network *network, int
 static truth leaf_truth(int leaf) {
     truth result;
     for (int word = 0; word < TRUTH_WORDS; word++)
-        result.words[word] = leaf < 6 ? ~(UINT64_MAX / ((1ull << (1 << leaf)) + 1)) : -(uint64_t)(word >> (leaf - 6) & 1);
+        result.words[word] =
+            leaf < 6 ? ~(UINT64_MAX / ((1ull << (1 << leaf)) + 1)) : -(uint64_t)(word >> (leaf - 6) & 1);
     return result;
 }
 

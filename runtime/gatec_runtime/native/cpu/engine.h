@@ -22,8 +22,8 @@ struct access {
 struct kernel {
     const chunk *chunks;
     int64_t step_count;
-    const int32_t *steps; /* a chunk's number, or the inverse of a read's */
-    const int32_t *guard_start, *guards; /* as in cpu/program.py; null guards if nothing is to be skipped */
+    const int32_t *steps;                 /* a chunk's number, or the inverse of a read's */
+    const int32_t *guard_start, *guards;  /* as in cpu/program.py; null guards if nothing is to be skipped */
     const int32_t *touch_start, *touched; /* likewise; null if the state stays in cache */
     const struct access *reads;
     int64_t write_count;
@@ -86,10 +86,10 @@ struct slab {
 /* What one thread works in. */
 struct workspace {
     vector *frames, *local;
-    vector *trial_state;  /* stands in for the state in a cycle that must leave no trace */
-    uint64_t *rows;       /* memory words on their way in or out */
-    uint64_t *signals;    /* [signal][word of the slab] */
-    uint64_t *staging;    /* port values on their way in or out */
+    vector *trial_state; /* stands in for the state in a cycle that must leave no trace */
+    uint64_t *rows;      /* memory words on their way in or out */
+    uint64_t *signals;   /* [signal][word of the slab] */
+    uint64_t *staging;   /* port values on their way in or out */
 };
 
 struct engine {

@@ -84,8 +84,10 @@ static inline void deliver_outputs(const struct moment *now, const struct wiring
         const vector *from = frames + places[output];
         for (uint64_t word = start; word < (uint64_t)stop;) {
             const vector *tile = from + word / TILE_WORDS * frame_size;
-            if (word % TILE_WORDS == 0 && word + TILE_WORDS <= (uint64_t)stop) store(to + word, *tile), word += TILE_WORDS;
-            else to[word] = (*tile)[word % TILE_WORDS], word++;
+            int whole = word % TILE_WORDS == 0 && word + TILE_WORDS <= (uint64_t)stop;
+            if (whole) store(to + word, *tile);
+            else to[word] = (*tile)[word % TILE_WORDS];
+            word += whole ? TILE_WORDS : 1;
         }
     }
 }
@@ -111,7 +113,7 @@ static int is_idle(const struct kernel *kernel, int32_t chunk, const struct tile
     return 0;
 }
 
-/* The code meets its state too thinly for the processor to have many lines on their way at once, so ask for them first. */
+/* The code meets its state too thinly to have many lines on their way at once, so they are asked for first. */
 static void run_chunk(const struct kernel *kernel, int32_t chunk, const struct tile *tile, vector *local) {
     if (is_idle(kernel, chunk, tile)) return;
     for (int32_t i = kernel->touch_start[chunk]; kernel->touched && i < kernel->touch_start[chunk + 1]; i++)

@@ -76,7 +76,8 @@ static uint64_t *first_row(const struct memory *memory, int64_t copy) {
     return memory->contents + copy * memory->depth * memory->width;
 }
 
-static void merge_rows(uint64_t *merged, const uint64_t *contents, int64_t width, const struct visit *visits, int count) {
+static void merge_rows(uint64_t *merged, const uint64_t *contents, int64_t width, const struct visit *visits,
+                       int count) {
     for (int64_t bit = 0; bit < width; bit += TILE_WORDS) { /* both arrays have room for the overrun */
         vector bits = {0};
         for (int i = 0; i < count; i++) bits |= load(contents + visits[i].row * width + bit) & visits[i].lanes;
@@ -117,7 +118,8 @@ static vector packed_bits(const struct memory *memory, const struct lanes *lanes
     return bits;
 }
 
-static void read_shared(const struct memory *memory, struct addresses *found, const struct lanes *lanes, vector *frame) {
+static void read_shared(const struct memory *memory, struct addresses *found, const struct lanes *lanes,
+                        vector *frame) {
     int agree = !any(found->disagree);
     if (!agree) list_addresses(found);
     for (int64_t column = 0; 64 * column < memory->width; column++) {
@@ -128,7 +130,8 @@ static void read_shared(const struct memory *memory, struct addresses *found, co
             for (int bit = 0; bit < count; bit++, bits >>= 1) frame[places[bit]] = -(bits & 1);
         } else {
             vector square[64];
-            for (int lane = 0; lane < 64; lane++) square[lane] = packed_bits(memory, lanes, &found->of_lane[lane], column);
+            for (int lane = 0; lane < 64; lane++)
+                square[lane] = packed_bits(memory, lanes, &found->of_lane[lane], column);
             transpose(square);
             for (int bit = 0; bit < count; bit++) frame[places[bit]] = square[bit];
         }
@@ -170,7 +173,8 @@ void write_memory(const struct memory *memory, const struct access *write, const
             enable[bit] = frame[write->enable[bit]][word];
         }
         uint64_t *contents = first_row(memory, lanes->copy[word]);
-        for (int i = 0; i < count; i++) write_row(contents + visits[i].row * width, data, enable, visits[i].lanes, width);
+        for (int i = 0; i < count; i++)
+            write_row(contents + visits[i].row * width, data, enable, visits[i].lanes, width);
     }
 }
 

@@ -171,7 +171,8 @@ void apply_inputs(const struct moment *now, int64_t start, int64_t stop) {
         } else if (!input->values.steady || !now->cycle) {
             const uint64_t *from = fetch(now, &input->values, input->width, start, stop) + start;
             uint64_t *to = now->signals + input->first_signal * words + start;
-            for (int64_t bit = 0; bit < input->width; bit++) copy_words(to + bit * words, from + bit * words, stop - start);
+            for (int64_t bit = 0; bit < input->width; bit++)
+                copy_words(to + bit * words, from + bit * words, stop - start);
         }
     }
 }
@@ -211,7 +212,8 @@ static void compare(const struct moment *now, const struct output *output, int64
     for (int64_t word = start; word < stop; word += TILE_WORDS) { /* the arrays have room for the overrun */
         vector wrong = {0};
         for (int64_t bit = 0; bit < output->width; bit++) {
-            vector differs = load(now->signals + output->signals[bit] * words + word) ^ load(expected + bit * words + word);
+            vector differs =
+                load(now->signals + output->signals[bit] * words + word) ^ load(expected + bit * words + word);
             if (mask) differs &= load(mask + bit * words + word);
             wrong |= differs;
         }
