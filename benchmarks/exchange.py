@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -23,7 +24,7 @@ from gatec_runtime.bundle import Bundle
 
 
 def measure(folder: Path, arguments: argparse.Namespace, joined: bool) -> dict[str, Any]:
-    """The report of the fastest run, with the bundle's crossing signals."""
+    """A run's report, with the least times of the repeats and the bundle's crossing signals."""
     parameters = {"STAGES": arguments.parts, "WIDTH": arguments.signals // arguments.parts, "JOINED": int(joined)}
     source, bundle, report = Path(__file__).with_suffix(".v"), folder / "bundle", folder / "report.json"
     gatec.compile([source], top="ring", clocks=["clk"], parameters=parameters, parts=arguments.parts, output=bundle)
@@ -31,11 +32,18 @@ def measure(folder: Path, arguments: argparse.Namespace, joined: bool) -> dict[s
     command += ["--datasets", str(arguments.datasets), "--cycles", str(arguments.cycles), "--threads", "1"]
     if arguments.mpiexec:
         command = [arguments.mpiexec, "-n", str(arguments.parts), *command, "--mpi"]
-    reports = []
+    runs = []
     for _ in range(arguments.repeats):
+        before = _children_seconds()
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        reports.append(json.loads(report.read_text()))
-    return min(reports, key=lambda run: run["seconds"]) | {"crossing": Bundle(bundle).plan.crossing_signals}
+        runs.append(json.loads(report.read_text()) | {"processor_seconds": _children_seconds() - before})
+    least = {key: min(run[key] for run in runs) for key in ("seconds", "processor_seconds")}
+    return runs[0] | least | {"crossing": Bundle(bundle).plan.crossing_signals}
+
+
+def _children_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -53,7 +61,8 @@ def main(argv: list[str] | None = None) -> None:
         print(
             f"{run['crossing']:7,} signals crossing: {1e6 * run['seconds'] / run['cycles']:7.1f} microseconds a cycle"
         )
-    print(f"the exchange: {1e6 * (ring['seconds'] - apart['seconds']) / ring['cycles']:.1f} microseconds a cycle")
+    elapsed, busy = (1e6 * (ring[key] - apart[key]) / ring["cycles"] for key in ("seconds", "processor_seconds"))
+    print(f"the exchange: {elapsed:.1f} microseconds a cycle, and {busy / ring['parts']:.1f} of CPU time in each part")
 
 
 if __name__ == "__main__":

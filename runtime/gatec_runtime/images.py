@@ -180,9 +180,9 @@ def _read_list(pattern: str, path: str, matches: Matches) -> Image:
     files = []
     for number, text in enumerate(read_text(path).splitlines(), 1):
         line = os.fsdecode(text.strip())
-        if not line or line.startswith("#"):
+        file = next(filter(os.path.isfile, (Path(path).parent / line, Path(line))), None)
+        if file is None and (not line or line.startswith("#")):
             continue
-        file = next(filter(os.path.exists, (Path(path).parent / line, Path(line))), None)
         if file is None:
             raise InputError(f"{path}:{number}: there is no file {line!r}, beside the list or in the current folder")
         entry = _read_file(file, matches)

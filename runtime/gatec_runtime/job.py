@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -78,14 +79,14 @@ def _launch(bundle: Bundle, options: Options, keep_outputs: bool, command: list[
         seats = place(bundle, ranks.hosts, options) if ranks else local_seats(bundle, options, len(task.datasets))
         at_once = _wave_size(bundle, task, options, seats)
         facts = report.describe_run(task, seats, at_once)
-        if options.dry_run:
-            return Outcome("\n".join(_dry_run_lines(bundle, task, seats, facts)), facts)
-
         has_outputs = keep_outputs or options.output is not None
-        checkpoints = Checkpoints(bundle, task, options, has_outputs, stack) if options.checkpoint else None
+        checkpoints = _checkpoints(bundle, task, options, has_outputs, stack)
         if checkpoints and checkpoints.position:  # its wave was sized for the devices of the earlier run
             saved = len(checkpoints.position.datasets)
             datasets_that_fit(bundle, seats, saved, saved, task.shared)
+        if options.dry_run:
+            return Outcome("\n".join(_dry_run_lines(bundle, task, seats, facts)), facts)
+
         recorder.allocate(keep_outputs)
         crew = ranks or stack.enter_context(contextlib.closing(local_crew(bundle, options, seats)))
         chip = LoadedChip(bundle.plan, crew, seats, task.shared)
@@ -104,6 +105,15 @@ def _launch(bundle: Bundle, options: Options, keep_outputs: bool, command: list[
     totals = report.total_lines(facts, has_endings=task.until is not None)
     lines = [*notes, *report.failure_lines(task, results), *replay, report.speed_line(facts), *totals]
     return Outcome("\n".join(lines), facts, recorder.outputs, 1 if failure else 0)
+
+
+def _checkpoints(
+    bundle: Bundle, task: Task, options: Options, has_outputs: bool, stack: contextlib.ExitStack
+) -> Checkpoints | None:
+    """A dry run checks those that it would go on from, and makes no folder."""
+    if not options.checkpoint or (options.dry_run and not (options.resume and os.path.isdir(options.checkpoint))):
+        return None
+    return Checkpoints(bundle, task, options, has_outputs, stack)
 
 
 def _wave_size(bundle: Bundle, task: Task, options: Options, seats: list[Seat]) -> int:

@@ -6,7 +6,8 @@ import dataclasses
 import numbers
 import os
 import re
-from collections.abc import Mapping, Sequence
+import reprlib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -45,6 +46,43 @@ _NEEDS = {
     "checkpoint_every": "checkpoint",
     "resume": "checkpoint",
 }
+
+
+def _is_file(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _is_sequence(value: Any, is_item: Callable[[Any], bool]) -> bool:
+    return isinstance(value, list | tuple) and all(map(is_item, value))
+
+
+def _is_pair(value: object) -> bool:
+    return isinstance(value, list | tuple) and len(value) == 2 and isinstance(value[0], str)
+
+
+def _is_by_name(value: object) -> bool:
+    return _is_sequence(list(value.items()) if isinstance(value, Mapping) else value, _is_pair)
+
+
+def _is_names(value: object) -> bool:
+    return isinstance(value, str) or _is_sequence(value, lambda item: isinstance(item, str))
+
+
+def _is_vectors(value: object) -> bool:
+    if isinstance(value, Mapping):
+        return _is_by_name(value)
+    return _is_file(value) or (_is_sequence(value, _is_file) and bool(value))
+
+
+_FORMS: list[tuple[tuple[str, ...], Callable[[Any], bool], str]] = [
+    (("stimulus", "expect"), _is_vectors, "a file, a folder, or a mapping from port names to arrays"),
+    (("hold", "pass_"), _is_by_name, "a mapping from port names to numbers"),
+    (("images", "dump"), _is_by_name, "a mapping with patterns as its keys"),
+    (("reset",), lambda value: _is_names(value) or _is_by_name(value), "port names, or a mapping from them to 0 or 1"),
+    (("trace_nets", "saif_nets"), _is_names, "a pattern or a list of them"),
+    (("init", "until", "device", "target", "vcd_scope"), lambda value: isinstance(value, str), "a string"),
+    (("hang_timeout",), lambda value: isinstance(value, numbers.Real), "a number"),
+]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -93,6 +131,10 @@ class Options:
     resume: bool = False
 
     def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            if getattr(self, field.name) is None:
+                object.__setattr__(self, field.name, field.default)
+        self._check_forms()
         for name, (lowest, highest) in _LIMITS.items():
             value = getattr(self, name)
             if value is None:
@@ -113,6 +155,13 @@ class Options:
             raise InputError(f"--period takes nanoseconds, from 0.01 to 1e9, not {self.period!r}")
         if self.resume and (self.trace or self.saif):
             raise InputError("--trace and --saif cannot go on from a checkpoint; leave out --resume")
+
+    def _check_forms(self) -> None:
+        """Python callers can pass anything; the command line's parser cannot."""
+        for names, is_right, form in _FORMS:
+            for name in names:
+                if (value := getattr(self, name)) is not None and not is_right(value):
+                    raise InputError(f"the option {name} takes {form}, not {reprlib.repr(value)}")
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Options:
@@ -149,12 +198,15 @@ def to_range(span: Span, option: str) -> range:
     ends: tuple[Any, Any] | None = None
     if isinstance(span, str):
         if match := re.fullmatch(r"([0-9]{0,18}):([0-9]{0,18})|([0-9]{1,18})", span):
-            ends = (match[3], int(match[3]) + 1) if match[3] else (match[1] or None, match[2] or None)
+            first, last, only = (int(digits) if digits else None for digits in match.groups())
+            ends = (first, last) if only is None else (only, only + 1)
     elif isinstance(span, range | slice):
         ends = (span.start, span.stop) if span.step in (None, 1) else None
-    else:
-        ends = span if isinstance(span, tuple) else (span, span + 1)
-    if ends is not None:
+    elif isinstance(span, list | tuple):
+        ends = (span[0], span[1]) if len(span) == 2 else None
+    elif isinstance(span, numbers.Integral):
+        ends = (span, span + 1)
+    if ends is not None and all(end is None or isinstance(end, numbers.Integral) for end in ends):
         start, stop = int(ends[0] or 0), OPEN_END if ends[1] is None else int(ends[1])
         if 0 <= start < stop:
             return range(start, stop)

@@ -71,7 +71,8 @@ def read_expected(plan: Plan, options: Options) -> VectorSet:
         return VectorSet("the expected outputs")
     arrays, expected = _read(options.expect, plan, options, expected=True)
     numbers = {port.name: number for number, port in enumerate(plan.outputs)}
-    inputs = {port.name for port in plan.inputs} if _is_one_file(options) else set()
+    is_one_file = _is_one_file(options)
+    ignored = {port.name for port in plan.inputs if is_one_file or not port.used}
     for name, given in arrays.items():
         masked = name.removesuffix(_MASK)
         if name in numbers:
@@ -82,7 +83,7 @@ def read_expected(plan: Plan, options: Options) -> VectorSet:
                 raise InputError(f"{expected.label}: array '{name}' masks nothing; add the array '{masked}'")
             width = plan.outputs[numbers[masked]].width
             expected.masks[numbers[masked]] = Mask(expected.take(name, given, width, is_mask=True), width)
-        elif name not in inputs:
+        elif masked not in ignored:
             raise InputError(f"{expected.label}: array {not_a_port(name, plan, 'output')}")
     if not expected.values:
         raise InputError(f"{expected.label} has no array for any output, so no bits would be compared")
@@ -131,8 +132,6 @@ def _read(given: Vectors, plan: Plan, options: Options, expected: bool) -> tuple
     if isinstance(given, Mapping):
         return given, VectorSet("the expected outputs" if expected else "the stimulus")
     files = several(given)
-    if not files or not all(isinstance(file, str | os.PathLike) for file in files):
-        raise InputError("vectors are a file, a folder, or a mapping from port names to arrays")
     for file in files:
         with reading(file):
             os.stat(file)

@@ -76,6 +76,7 @@ def test_a_checkpoint_is_tied_to_its_bundle_and_inputs(run):
     roms[5, 5] ^= 1
     np.save("roms.npy", roms)
     assert "other inputs" in run(line, status=2).err
+    assert "other inputs" in run(f"{line} --dry-run", status=2).err
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

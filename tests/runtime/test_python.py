@@ -61,6 +61,29 @@ def test_a_mistyped_option_gets_the_nearest(chip):
         chip.run(stimulus(1, 1), image=IMAGES)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"stimulus": 5},
+        {"stimulus": {1: 3}},
+        {"hold": "a=1"},
+        {"dump": "*.ram=d.npy"},
+        {"reset": ("rst", 0)},
+        {"select": (1, 2, 3)},
+        {"select": 1.5},
+        {"until": 3},
+    ],
+)
+def test_an_option_of_the_wrong_form_is_refused(chip, options):
+    with pytest.raises(InputError, match="takes"):
+        chip.run(random=1, cycles=1, **options)
+
+
+def test_none_leaves_an_option_at_its_default(chip):
+    outputs = chip.run(random=1, cycles=2, images=None, hold=None, device=None, copies=None, select=[3, 5])
+    assert outputs["ticks"].tolist() == [[5, 6]] * 2
+
+
 def test_a_failed_check_raises_and_carries_the_results(chip):
     with pytest.raises(CheckFailed, match="0 of 2 passed, 0 failed, 2 timed out") as failure:
         chip.run(stimulus(2, 2), images=IMAGES, until="done")

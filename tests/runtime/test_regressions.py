@@ -88,6 +88,12 @@ def test_the_replay_command_repeats_a_failure_with_a_waveform(run):
     assert "$enddefinitions" in Path("dataset77.vcd").read_text()
 
 
+def test_a_line_that_names_a_file_is_never_a_comment(run):
+    Path("#1.hex").write_text("1")
+    Path("list.txt").write_text("# two programs\n#1.hex\nroms.npy\n")
+    assert "2 data sets" in run("--random 1 --cycles 1 --image *.rom=@list.txt").out
+
+
 def test_a_list_that_names_a_missing_file_gives_its_line(run):
     Path("list.txt").write_text("roms.npy\ngone.hex\n")
     assert "list.txt:2: there is no file 'gone.hex'" in run("--random 1 --cycles 1 --image *.rom=@list.txt", 2).err

@@ -113,6 +113,7 @@ def test_an_active_low_reset_is_0_for_four_cycles(run):
 
 def test_an_input_that_reaches_no_logic_is_ignored(run):
     change("in.npz", vdd=np.full((2, 3), 9))
+    change("out.npz", vdd=np.full((2, 3), 9))
     run("--stimulus in.npz --expect out.npz")
 
 
