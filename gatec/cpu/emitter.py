@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import cache
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -83,7 +83,7 @@ def _kernel_library(kernels: Sequence[Kernel], codes: Sequence[Code], target: Ta
             chunks=[(name, render(chunk, target)) for name, chunk in chunks[start : start + _CHUNKS_IN_A_FILE]],
             table=None if start else [name for name, _ in chunks],
         )
-    return shared_library(sources, ["-O1", "-nostdlib"])
+    return shared_library(sources, ["-Og", "-nostdlib"])  # the code is already scheduled: -O1 only takes longer
 
 
 def _engine_library(target: Target) -> Path:
@@ -98,7 +98,7 @@ def _template(name: str) -> jinja2.Template:
     return jinja2.Template(text, trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined)
 
 
-def _count(code: Code) -> dict[str, Any]:
+def _count(code: Code) -> dict[str, int]:
     rows: Chunk = np.concatenate([np.empty((0, 5), np.int32), *code.chunks])
     return {
         "instructions": len(rows),

@@ -15,6 +15,9 @@ from gatec.logic.ordering import find_replaced, order
 
 Result = TypeVar("Result")
 
+_MORE_ROUNDS = 2
+_WORTH_MORE_ROUNDS = range(100, 60_000)  # nodes
+
 
 def _once(function: Callable[[Kernel], Result]) -> Callable[[Kernel], Result]:
     """Keep a kernel's result for as long as the kernel lives, so that the targets share it."""
@@ -30,13 +33,21 @@ def _once(function: Callable[[Kernel], Result]) -> Callable[[Kernel], Result]:
 
 
 @_once
-def _two_input(kernel: Kernel) -> Network:
-    return resubstitute(from_kernel(kernel), ternary=False)
+def _two_input(kernel: Kernel) -> list[Network]:
+    """After one round of restructuring and, for a kernel small enough to afford them, after more."""
+    network = first = resubstitute(from_kernel(kernel), ternary=False)
+    if len(first.kind) not in _WORTH_MORE_ROUNDS:
+        return [first]
+    for _ in range(_MORE_ROUNDS):
+        network = resubstitute(network, ternary=False)
+    return [first, network]
 
 
 @_once
 def _three_input(kernel: Kernel) -> Network:
-    return fold_inversions(resubstitute(cover(_two_input(kernel)), ternary=True), ternary=True)
+    """The fewest two-input operations do not always give the fewest of three."""
+    networks = [resubstitute(cover(network), ternary=True) for network in _two_input(kernel)]
+    return fold_inversions(min(networks, key=lambda network: len(network.kind)), ternary=True)
 
 
 @_once
@@ -51,7 +62,7 @@ def map_guarded(kernel: Kernel, ternary: bool) -> tuple[Mapped, Guards]:
 
     Unless `ternary`, they are AND, OR, XOR, AND with either operand inverted, and NOT where a result needs it.
     """
-    network = _three_input(kernel) if ternary else fold_inversions(_two_input(kernel), ternary=False)
+    network = _three_input(kernel) if ternary else fold_inversions(_two_input(kernel)[-1], ternary=False)
     replaces = find_replaced(network, kernel)
     network, guards = order(network, replaces, find_guards(network, replaces))
     return to_mapped(network, kernel), guards

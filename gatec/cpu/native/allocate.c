@@ -92,7 +92,7 @@ static int64_t idleness(const struct allocator *self, int reg) {
     const struct value *value = &self->values[self->holder[reg]];
     int64_t wait = (int64_t)value->next_use - self->now;
     if (value->next_use >= self->chunk_end) return wait + NEVER;
-    return value->home != NONE || value->last_use >= self->chunk_end ? 3 * wait : wait;
+    return value->home != NONE || value->last_use >= self->chunk_end ? 6 * wait : wait;
 }
 
 static int idlest_register(const struct allocator *self, uint32_t barred) {
