@@ -21,6 +21,7 @@ from benchmarks.gpu.run import ARCHIVE, JOBS
 from gatec.designs.transformer import folder as files
 from gatec.designs.transformer.stages import FULL, SMALL
 from gatec.designs.transformer.workload import PATTERN, Workload
+from gatec_runtime.bundle import PROBES
 from gatec_runtime.guard import guarded
 from tests.behaviour import bundles
 from tests.behaviour.models import DESIGNS
@@ -95,6 +96,8 @@ def add_chip(kit: Path, targets: list[str], workload: Workload, parts: int) -> l
 def pack(kit: Path, jobs: list[Job], folder: Path) -> int:
     """Gives the archive's size."""
     (kit / JOBS).write_text(json.dumps(jobs, indent=2))
+    for unused in [*kit.rglob("*.cu"), *(kit / bundle / PROBES for bundle in {job["bundle"] for job in jobs})]:
+        unused.unlink()  # a run reads neither the sources nor, unless it traces, the netlist
     folder.mkdir(parents=True, exist_ok=True)
     with tarfile.open(folder / ARCHIVE, "w:xz", preset=3) as archive:
         archive.add(kit, ".")
