@@ -67,10 +67,9 @@ def _library() -> ctypes.CDLL:
     return ctypes.CDLL(str(shared_library({file.name: file.read_bytes() for file in files}, ["-Wl,-Bsymbolic"])))
 
 
-def allocate(mapped: Mapped, guards: Guards, widths: list[int], target: Target, first_chunk: int) -> Code:
-    """`widths` are those of the kernel's memories."""
+def _ask(mapped: Mapped, guards: Guards, read_nodes: dict[int, Nodes], target: Target) -> tuple[_Request, Chunk, Nodes]:
+    """Run the allocator. Gives its answer, all its rows, and each node's place in the frame."""
     node_count = len(mapped.kind)
-    read_nodes = _nodes_by_read(mapped)
     slots, values, old = _stores(mapped)
     frame_place = np.full(node_count, NONE, np.int32)
     rows = np.empty((10 * node_count + 5 * len(slots), 5), np.int32)  # only the rows that are used take memory
@@ -97,7 +96,14 @@ def allocate(mapped: Mapped, guards: Guards, widths: list[int], target: Target, 
     )
     if _library().gatec_allocate(ctypes.byref(request)):
         raise RunError("out of memory while allocating registers")
-    chunks, steps, chunk_guards = _cut_chunks(rows[: request.code_size].copy(), mapped, guards)
+    return request, rows[: request.code_size].copy(), frame_place
+
+
+def allocate(mapped: Mapped, guards: Guards, widths: list[int], target: Target, first_chunk: int) -> Code:
+    """`widths` are those of the kernel's memories."""
+    read_nodes = _nodes_by_read(mapped)
+    request, rows, frame_place = _ask(mapped, guards, read_nodes, target)
+    chunks, steps, chunk_guards = _cut_chunks(rows, mapped, guards)
     tested = np.concatenate([np.empty(0, np.int32), *chunk_guards])
     touched = _newly_touched(chunks, chunk_guards)
     unused = request.frame_size  # a place for the bits of a read that nothing needs

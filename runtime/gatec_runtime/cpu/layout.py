@@ -39,13 +39,14 @@ class Phase:
     exchange: Exchange | None = None
 
 
-def _rounded_up(count: int, unit: int) -> int:
+def _units(count: int, unit: int) -> int:
+    """How many units it takes to hold `count`."""
     return -(-count // unit)
 
 
 def _cut(count: int, pieces: int, unit: int) -> list[range]:
     """`range(count)` in nearly equal pieces that start at multiples of `unit`."""
-    units = _rounded_up(count, unit)
+    units = _units(count, unit)
     pieces = min(pieces, units)
     bounds = [min(count, units * piece // pieces * unit) for piece in range(pieces + 1)]
     return [range(start, stop) for start, stop in itertools.pairwise(bounds)]
@@ -65,7 +66,7 @@ class Layout:
 
     @property
     def words(self) -> int:
-        return _rounded_up(self.setup.datasets, 64)
+        return _units(self.setup.datasets, 64)
 
     @cached_property
     def routines(self) -> list[Routine]:
@@ -77,12 +78,12 @@ class Layout:
         tile, threads = self.program.tile_words, self.setup.threads
         if any(isinstance(step, Exchange) for step in self.part.steps):
             return [range(self.words)]
-        count = _rounded_up(_rounded_up(self.words, tile * self._tiles_in_cache()), threads) * threads
+        count = _units(_units(self.words, tile * self._tiles_in_cache()), threads) * threads
         if not self._mostly_repeated():
             return _cut(self.words, count, tile)
         for unit in (tile, 1):  # a block's instances fill its tiles, however narrow the slab
             slabs = _cut(self.words, count if unit == tile else threads, unit)
-            longest_share = _rounded_up(len(slabs), threads) * max(map(len, slabs))
+            longest_share = _units(len(slabs), threads) * max(map(len, slabs))
             if threads == 1 or longest_share * threads <= 1.15 * self.words:
                 return slabs
         return [range(self.words)]
@@ -92,7 +93,9 @@ class Layout:
         vectors = self.part.signal_count + sum(len(group.slots) * len(group.instances) for group in self.part.groups)
         vectors += max((routine.frame_size for routine in self.routines), default=0)
         fitting = cache_bytes() // 2 // (8 * self.program.tile_words * vectors)
-        return min(fitting, _MOST_TILES_TOGETHER) if fitting else 1 if self._mostly_repeated() else _MOST_TILES_TOGETHER
+        if fitting:
+            return min(fitting, _MOST_TILES_TOGETHER)
+        return 1 if self._mostly_repeated() else _MOST_TILES_TOGETHER  # at least the code can be shared by tiles
 
     @property
     def state_leaves_cache(self) -> bool:
@@ -108,7 +111,7 @@ class Layout:
         return 2 * repeated > sum(work)
 
     def tiles(self, group: Group, slab_words: int) -> int:
-        return _rounded_up(len(group.instances) * slab_words, self.program.tile_words)
+        return _units(len(group.instances) * slab_words, self.program.tile_words)
 
     def first_tiles(self, group: Group) -> list[int]:
         """Where each slab starts among a group's tiles, and then their number."""
@@ -145,7 +148,7 @@ class Layout:
     def _worth_sharing(self, pieces: list[Piece]) -> bool:
         if self.setup.threads == 1 or len(self.slabs) > 1:
             return False
-        tiles = [_rounded_up(piece.stop - piece.start, self.program.tile_words) for piece in pieces]
+        tiles = [_units(piece.stop - piece.start, self.program.tile_words) for piece in pieces]
         work = sum(count * self._tile_cost(piece) for count, piece in zip(tiles, pieces, strict=True))
         return sum(tiles) > 1 and work >= _WORTH_SHARING
 
@@ -153,9 +156,9 @@ class Layout:
         """Pieces long enough to run well, yet enough of them for every thread. No two share a tile."""
         tile = self.program.tile_words
         first = piece.start - piece.start % tile
-        tiles = _rounded_up(piece.stop - first, tile)
+        tiles = _units(piece.stop - first, tile)
         enough = max(self.tiles_together(self.routines[piece.wiring]), _WORTH_SHARING // self._tile_cost(piece))
-        count = _rounded_up(_rounded_up(tiles, enough), self.setup.threads) * self.setup.threads
+        count = _units(_units(tiles, enough), self.setup.threads) * self.setup.threads
         for words in _cut(piece.stop - first, count, tile):
             yield Piece(piece.wiring, max(piece.start, first + words.start), first + words.stop)
 
@@ -168,7 +171,7 @@ class Layout:
         return [(memories[i], (group.block, i) in self.setup.shared_memories) for i in group.memories.tolist()]
 
     def memory_size(self, group: Group, memory: Memory, shared: bool) -> int:
-        row = _rounded_up(memory.width, 64) if shared else self.words * memory.width
+        row = _units(memory.width, 64) if shared else self.words * memory.width
         return len(group.instances) * memory.depth * row
 
     @property
