@@ -46,6 +46,16 @@ def choose_cycles(lengths: Sequence[Length], options: Options) -> int:
     return cycles or 1
 
 
+def check_waveforms(stimulus: Sequence[Length], expected: Sequence[Length], cycles: int) -> None:
+    """Data sets may differ in length, but the two files of one may not: the rest of it would pass unchecked."""
+    for given, wanted in zip(stimulus, expected, strict=False):
+        if min(given.cycles or 0, cycles) != min(wanted.cycles or 0, cycles):
+            raise InputError(
+                f"lengths disagree: {given.what} has {counted(given.cycles or 0, 'cycle')}, and {wanted.what} has "
+                f"{wanted.cycles:,}; give the expected waveforms in the order of the stimuli, each from a whole run"
+            )
+
+
 def _agreed(given: Sequence[tuple[Length, int]], asked: int | None, unit: str, option: str) -> int | None:
     """The one length on an axis. Asking for fewer than the files have takes their start."""
     longer = [(length, count) for length, count in given if count > 1]

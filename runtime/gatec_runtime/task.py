@@ -23,7 +23,7 @@ from gatec_runtime.options import Options, pairs
 from gatec_runtime.placement import SharedMemories
 from gatec_runtime.plan import Plan, Port
 from gatec_runtime.randomness import key_for
-from gatec_runtime.sizes import Length, choose_cycles, choose_datasets
+from gatec_runtime.sizes import Length, check_waveforms, choose_cycles, choose_datasets
 from gatec_runtime.sources import Noise, Pulse, Reference, Source, Vector
 from gatec_runtime.values import from_python
 from gatec_runtime.vectors import VectorSet, find_port, read_expected, read_stimulus
@@ -100,6 +100,7 @@ def prepare(plan: Plan, options: Options, stepped: bool = False) -> Task:
     lengths = [*stimulus.lengths, *expected.lengths, *(Length(i.label, i.label, i.datasets) for i in images)]
     datasets = choose_datasets(lengths, options)
     cycles = 0 if stepped else choose_cycles(lengths, options)
+    check_waveforms(stimulus.waveforms, expected.waveforms, cycles)
     references = expected.references()
     if references and not any(reference.compares_any(datasets, cycles) for reference in references.values()):
         raise InputError(f"{expected.label} compares no bits: its masks are all 0, or its values all x")

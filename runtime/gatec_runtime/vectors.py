@@ -32,6 +32,8 @@ class VectorSet:
     label: str
     names: list[str] | None = None
     """Of the data sets, if each came from a file of its own."""
+    waveforms: list[Length] = field(default_factory=list)
+    """The length of each of those files, before the short ones were padded."""
     values: dict[int, Vector] = field(default_factory=dict)
     masks: dict[int, Mask] = field(default_factory=dict)
     lengths: list[Length] = field(default_factory=list)
@@ -143,8 +145,12 @@ def _read(given: Vectors, plan: Plan, options: Options, expected: bool) -> tuple
     if kinds == {".vcd"}:
         from gatec_runtime.formats.vcd_vectors import read_vcd
 
-        vectors.names = names_from(files) if len(files) > 1 else None
-        return read_vcd(files, widths, plan.clocks, expected, others, options.vcd_scope, plan.top), vectors
+        arrays = read_vcd(files, widths, plan.clocks, expected, others, options.vcd_scope, plan.top)
+        if len(files) > 1:
+            vectors.names = names_from(files)
+            paths = zip(map(os.fspath, files), arrays.cycles, strict=True)
+            vectors.waveforms = [Length(path, path, 1, cycles) for path, cycles in paths]
+        return arrays, vectors
     if len(files) > 1:
         raise InputError(f"{vectors.label}: only .vcd files can be given several at a time, one for each data set")
     if os.path.isdir(first):

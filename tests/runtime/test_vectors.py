@@ -92,6 +92,15 @@ def test_text_vectors_are_written_and_read_back(run, suffix, select):
     assert (read["matching"], read["cycles"]) == (written["datasets"], 40)
 
 
+def test_waveforms_may_differ_in_length_but_not_from_their_own_stimulus(run):
+    for name, cycles in (("long", 9), ("short", 5)):
+        run(f"--random 1 --cycles {cycles} --save-stimulus {name}_in.vcd --output {name}_out.vcd")
+    run("--stimulus long_in.vcd short_in.vcd --expect long_out.vcd short_out.vcd")
+    cut = "--stimulus long_in.vcd long_in.vcd --expect long_out.vcd short_out.vcd"
+    assert "long_in.vcd has 9 cycles, and short_out.vcd has 5" in run(cut, status=2).err
+    run(f"{cut} --cycles 5")
+
+
 def test_random_inputs_are_what_the_saved_stimulus_says(run):
     inputs = "--random 7 --reset rst --reset-cycles 3 --hold a=4'hc"
     run(f"{inputs} --datasets 70 --cycles 30 --save-stimulus s.npz --output o.npz")

@@ -33,6 +33,13 @@ _END_OF_TIME = np.iinfo(np.int64).max
 _log = logging.getLogger("gatec")
 
 
+class Waveforms(dict[str, Words]):
+    """Arrays by port, as long as the longest file."""
+
+    cycles: list[int]
+    """Of each file."""
+
+
 @dataclass(frozen=True)
 class _Design:
     widths: Mapping[str, int]
@@ -58,7 +65,7 @@ def read_vcd(
     others: Mapping[str, int],
     scope: str | None = None,
     top: str | None = None,
-) -> dict[str, Words]:
+) -> Waveforms:
     """The arrays of the ports in `widths` that the files have, with a data set for each file.
 
     `others` are the design's other ports, and `top` is its name; both help to find its scope. In `expected` values, a
@@ -66,7 +73,8 @@ def read_vcd(
     """
     design = _Design({**others, **widths, **dict.fromkeys(clocks, 1)}, clocks, others if expected else widths, top)
     files = [_read_file(Dump(path), design, scope) for path in paths]
-    arrays = {}
+    arrays = Waveforms()
+    arrays.cycles = [max(len(samples.values) for samples in file.values()) for file in files]
     for port, width in widths.items():
         lacking = [path for path, file in zip(paths, files, strict=True) if port not in file]
         if len(lacking) == len(files):
