@@ -67,7 +67,7 @@ def _compile(file: Path) -> bytes:
 
 def _record(file: Path, code: bytes) -> records.Model:
     try:
-        library = load_library(file.name, code)
+        library = load_library(file, code)
         version = ctypes.c_uint32.in_dll(library, "gatec_model").value
     except OSError as error:
         raise InputError(f"the model {file} does not load as a shared library on this machine: {error}") from error

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import hashlib
 import json
 import os
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from gatec_runtime import logic, plan, probe, tables
-from gatec_runtime.errors import InputError
+from gatec_runtime.errors import InputError, RunError
 
 FORMAT = 1
 """Covers the manifest, the tables, and the calls between this package and a bundle's compiled code."""
@@ -74,7 +75,7 @@ class Bundle:
     def library(self, name: str) -> ctypes.CDLL:
         """Load a shared library of the bundle, such as `lib/link.so`."""
         try:
-            return load_library(Path(name).name, self.read(name))
+            return load_library(self.folder / name, self.read(name))
         except OSError as error:
             raise InputError(
                 f"{self.folder / name} does not load on this machine ({error}); compile the bundle here"
@@ -87,16 +88,28 @@ class Bundle:
 _libraries: dict[str, ctypes.CDLL] = {}
 
 
-def load_library(name: str, code: bytes) -> ctypes.CDLL:
+def load_library(path: Path, code: bytes) -> ctypes.CDLL:
     """Load from a private copy: the loader goes by path, and would hand back earlier code from the same place."""
     key = digest(code)
     if key not in _libraries:
-        copy = os.memfd_create(name)  # stays open, so that its path is never used twice
-        with open(copy, "wb", closefd=False) as file:
-            file.write(code)
+        copy = _private_copy(path, code)  # stays open, so that its path is never used twice
         try:
             _libraries[key] = ctypes.CDLL(f"/proc/self/fd/{copy}")
         except OSError:
             os.close(copy)
             raise
     return _libraries[key]
+
+
+def _private_copy(path: Path, code: bytes) -> int:
+    """A file descriptor. `ulimit -f` holds for a copy in memory too, and then the file itself has to serve."""
+    copy = os.memfd_create(path.name)
+    try:
+        with open(copy, "wb", closefd=False) as file:
+            file.write(code)
+    except OSError as error:
+        os.close(copy)
+        if error.errno == errno.EFBIG and path.read_bytes() == code:
+            return os.open(path, os.O_RDONLY)
+        raise RunError(f"cannot copy {path} into memory: {error.strerror}") from error
+    return copy

@@ -10,7 +10,7 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -93,8 +93,11 @@ class Draft:
         return f"/proc/self/fd/{self.file.fileno()}"
 
     def write(self, data: bytes) -> None:
+        self.writelines([data])
+
+    def writelines(self, lines: Iterable[bytes]) -> None:
         with writing(self.path):
-            self.file.write(data)
+            self.file.writelines(lines)
             self.file.flush()
 
     def commit(self) -> None:

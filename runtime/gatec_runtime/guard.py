@@ -36,7 +36,7 @@ def guarded(action: Callable[[], int], debug: bool = False) -> int:
         try:
             with handling_stops(_stop):
                 status = action()
-                sys.stdout.flush()
+                _flush_standard_output()
                 return status
         except BrokenPipeError:
             _drop_standard_output()
@@ -46,7 +46,7 @@ def guarded(action: Callable[[], int], debug: bool = False) -> int:
                 traceback.print_exc()
             log.error("%s", describe(error))
             try:
-                sys.stdout.flush()
+                _flush_standard_output()
             except OSError:
                 _drop_standard_output()
             return exit_status(error)
@@ -91,8 +91,23 @@ def handling_stops(handler: Callable[[int, FrameType | None], None]) -> Iterator
             signal.signal(number, signal.SIG_DFL if old is None else old)
 
 
+@contextlib.contextmanager
+def deferring_stops() -> Iterator[None]:
+    """Act on a signal that asks for a stop only when the block has ended."""
+    received: list[int] = []
+    with handling_stops(lambda number, _: received.append(number)):
+        yield
+    for number in received:
+        signal.raise_signal(number)
+
+
 def _stop(number: int, _frame: FrameType | None) -> None:
     raise Stopped(number)
+
+
+def _flush_standard_output() -> None:
+    if sys.stdout:  # there is none in a process that was started with it closed
+        sys.stdout.flush()
 
 
 def _drop_standard_output() -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from gatec_runtime import mapped
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.engine import Words
+from gatec_runtime.files import writing
 from gatec_runtime.plan import Exchange, Part
 
 _LINE = 128
@@ -47,7 +48,8 @@ class SharedLink:
         self._rows = {step.number: step.rows for step in exchanges(bundle.plan.parts[part])}
         header = _LINE * (1 + parts)
         mailbox = -(-8 * words * max([1, *self._rows.values()]) // _LINE) * _LINE
-        os.posix_fallocate(memory, 0, header + 2 * mailbox)
+        with writing("the memory that the parts share"):
+            os.posix_fallocate(memory, 0, header + 2 * mailbox)
         self._shared = mapped.map_array(memory, 0, (header + 2 * mailbox,), np.uint8, writable=True)
         halves = self._shared[header:].view(np.uint64).reshape(2, -1)
         self._mailboxes = {half.ctypes.data: half for half in halves}

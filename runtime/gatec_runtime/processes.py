@@ -29,7 +29,7 @@ from gatec_runtime import link
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.crew import fault, hang
 from gatec_runtime.errors import GatecError, RunError
-from gatec_runtime.guard import describe, exit_status, log
+from gatec_runtime.guard import deferring_stops, describe, exit_status, log
 from gatec_runtime.placement import Seat, seat_name
 from gatec_runtime.worker import Request, Worker
 
@@ -66,7 +66,7 @@ class ProcessCrew:
                 self._memories.append(link.create_memory(self._parts))
             ours, theirs = socket.socketpair()
             self._sockets.append(ours)
-            with theirs:
+            with theirs, deferring_stops():  # a part that is not yet in the list would not be ended
                 self._processes.append(_spawn(self._name(index), theirs.fileno(), self._memories[-1]))
             _send(ours, (bundle.folder, bundle.identity, self._memories[-1], launcher))
             ours.settimeout(min(self._timeout, 1e6))

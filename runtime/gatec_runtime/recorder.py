@@ -182,13 +182,13 @@ class Recorder:
         if options.trace:
             from gatec_runtime.observe import Trace
 
-            file, patterns = self._draft(options.trace).file, several(options.trace_nets)
+            file, patterns = self._draft(options.trace), several(options.trace_nets)
             cycles = _traced_cycles(options, self._task.cycles)
             yield Trace(self._bundle, file, self._task.datasets[0], patterns, cycles, options.period)
         if options.saif:
             from gatec_runtime.observe import Activity
 
-            yield Activity(self._bundle, self._draft(options.saif).file, several(options.saif_nets), options.period)
+            yield Activity(self._bundle, self._draft(options.saif), several(options.saif_nets), options.period)
 
 
 def _traced_cycles(options: Options, cycles: int) -> range:

@@ -12,7 +12,7 @@ import termios
 
 import pytest
 
-from gatec_runtime import progress
+from gatec_runtime import processes, progress
 from tests.runtime.processes import checkpoints, is_gone, parts_of, started, wait_for
 from tests.tools import gatec
 
@@ -58,6 +58,19 @@ def test_a_signal_gives_its_status_and_no_result(run, bundle, number):
     assert "Traceback" not in error and not os.path.exists("r.json")
 
 
+def test_a_signal_while_a_part_is_starting_still_ends_that_part(run, monkeypatch):
+    spawn, spawned = processes._spawn, []
+
+    def spawn_and_signal(*arguments):
+        spawned.append(spawn(*arguments))
+        signal.raise_signal(signal.SIGTERM)
+        return spawned[-1]
+
+    monkeypatch.setattr(processes, "_spawn", spawn_and_signal)
+    run("--stimulus in.npz", status=128 + signal.SIGTERM, parts=2)
+    assert [part.returncode for part in spawned] == [-signal.SIGKILL]
+
+
 @pytest.mark.parametrize("result", ["--output out.npz", "--output out.csv", "--checkpoint saved --checkpoint-every 1"])
 def test_a_full_disk_is_a_clear_error_and_keeps_the_old_file(run, bundle, result):
     def limit_files():
@@ -68,6 +81,22 @@ def test_a_full_disk_is_a_clear_error_and_keeps_the_old_file(run, bundle, result
     assert "cannot write" in gatec("run", bundle(), *line.split(), status=3, preexec_fn=limit_files).stderr
     assert {name: os.stat(name).st_mtime_ns for name in os.listdir() if name != "saved"} == before
     assert not checkpoints()
+
+
+@pytest.mark.parametrize("result", ["--output out.npz", "--trace waves.vcd", "--saif power.saif"])
+def test_a_limit_below_the_size_of_the_libraries_is_blamed_on_the_result(run, bundle, result):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1024, 1024))
+
+    line = f"--random 1 --cycles 100 {result}"
+    error = gatec("run", bundle(), *line.split(), status=3, preexec_fn=limit_files).stderr
+    assert f"cannot write {result.split()[1]}" in error
+
+
+def test_a_run_needs_no_standard_output(run, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", None)
+        run("--stimulus in.npz --expect out.npz")
 
 
 def test_a_result_can_go_to_standard_output(run, bundle):

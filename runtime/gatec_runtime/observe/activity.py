@@ -12,13 +12,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
-from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.engine import Words
+from gatec_runtime.files import Draft
 from gatec_runtime.observe.clock import TIMESCALE, Clock
 from gatec_runtime.observe.cone import Circuit
 from gatec_runtime.observe.evaluator import Evaluator
@@ -38,7 +38,7 @@ _KEYWORD = re.compile(
 class Activity:
     """An `Observer` of the nets that match `patterns`, or of all."""
 
-    def __init__(self, bundle: Bundle, file: BinaryIO, patterns: Sequence[str], period: float) -> None:
+    def __init__(self, bundle: Bundle, file: Draft, patterns: Sequence[str], period: float) -> None:
         self._file, self._clock, self._top = file, Clock(period), bundle.plan.top
         index = NetIndex(bundle.plan, bundle.probes, cell_pins=True)
         self._selection = index.find(patterns, "--saif-nets") if patterns else index.everything()

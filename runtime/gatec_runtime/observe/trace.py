@@ -7,12 +7,12 @@ import re
 import string
 from collections.abc import Iterator, Sequence
 from itertools import chain, count, product
-from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gatec_runtime.bundle import Bundle
+from gatec_runtime.files import Draft
 from gatec_runtime.names import counted
 from gatec_runtime.observe.clock import TIMESCALE, Clock
 from gatec_runtime.observe.cone import Circuit
@@ -31,7 +31,7 @@ class Trace:
     """An `Observer` that writes the nets that match `patterns`, and the clocks."""
 
     def __init__(
-        self, bundle: Bundle, file: BinaryIO, dataset: int, patterns: Sequence[str], cycles: range, period: float
+        self, bundle: Bundle, file: Draft, dataset: int, patterns: Sequence[str], cycles: range, period: float
     ) -> None:
         self._file, self._dataset, self._cycles, self._clock = file, dataset, cycles, Clock(period)
         self._top = bundle.plan.top
