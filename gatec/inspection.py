@@ -7,6 +7,7 @@ from typing import Any
 
 from gatec.targets import is_gpu
 from gatec_runtime.bundle import Bundle
+from gatec_runtime.names import counted
 from gatec_runtime.plan import Block, Exchange, Memory, Part, Plan
 
 _MOST_ROWS = 30
@@ -69,7 +70,7 @@ def _memory(block: Block, memory: Memory) -> dict[str, Any]:
 
 def describe(found: dict[str, Any]) -> str:
     sections = [
-        f"{found['top']}: {found['gates']:,} gates, for {', '.join(found['targets'])}\n"
+        f"{found['top']}: {counted(found['gates'], 'gate')}, for {', '.join(found['targets'])}\n"
         f"clocks:  {', '.join(found['clocks']) or 'none'}\n"
         f"inputs:  {_ports(found['inputs'])}\n"
         f"outputs: {_ports(found['outputs'])}",

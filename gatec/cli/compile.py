@@ -20,6 +20,7 @@ from gatec.pipeline import build
 from gatec.project import Project, assignment, resolve
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.errors import InputError
+from gatec_runtime.names import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,8 +50,8 @@ def run(arguments: argparse.Namespace) -> int:
     folder = arguments.output.absolute()
     write_bundle(build(resolve(project)), folder)
     manifest = Bundle(folder).manifest
-    parts = f"{manifest['parts']} part{'s' * (manifest['parts'] > 1)}"
-    print(f"{arguments.output}: {manifest['top']}, {manifest['gates']:,} gates, {parts}, for", *manifest["targets"])
+    size = f"{counted(manifest['gates'], 'gate')}, {counted(manifest['parts'], 'part')}"
+    print(f"{arguments.output}: {manifest['top']}, {size}, for", *manifest["targets"])
     return 0
 
 
