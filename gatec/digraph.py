@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache, cached_property
 from pathlib import Path
@@ -17,6 +18,8 @@ Nodes = NDArray[np.int32]
 Mask = NDArray[np.bool_]
 Edges = tuple[ArrayLike, ArrayLike]
 """Tails and heads, which are broadcast against each other. A head reads its tail."""
+
+NO_NODE = -1
 
 
 def joined(arrays: Iterable[ArrayLike]) -> Nodes:
@@ -35,6 +38,12 @@ def without_repeats(table: Nodes) -> Mask:
     fresh = np.ones(table.shape, np.bool_)
     fresh[1:] = table[1:] != table[:-1]
     return fresh
+
+
+def edges_from(table: Nodes, heads: Nodes) -> Edges:
+    """`table` has a column of tails for each head, in which `NO_NODE` stands for none."""
+    wanted = without_repeats(table) & (table != NO_NODE)
+    return table[wanted], heads[wanted.nonzero()[1]]
 
 
 class Digraph:
@@ -82,6 +91,20 @@ class Digraph:
             node = int(tails[self.component[tails] == self.component[node]][0])
         return list(seen)[seen[node] :][::-1]
 
+    def by_support(self, inputs: Nodes, outputs: Nodes) -> list[tuple[Nodes, Nodes]]:
+        """Group outputs by the inputs that they depend on, in a graph without loops. Groups hold places in the two."""
+        between = self.cone(outputs) & self.reversed().cone(inputs)
+        edges = np.flatnonzero(between[self.heads] & between[self.tails])
+        edges = edges[np.argsort(self.component[self.heads[edges]], kind="stable")]
+        support = defaultdict(int, {node: 1 << bit for bit, node in enumerate(inputs.tolist())})
+        for tail, head in zip(self.tails[edges].tolist(), self.heads[edges].tolist(), strict=True):
+            support[head] |= support[tail]
+
+        groups = defaultdict(list)
+        for place, node in enumerate(outputs.tolist()):
+            groups[support[node]].append(place)
+        return [(_set_bits(bits), joined([places])) for bits, places in groups.items()]
+
     def levels(self, length: Mask, at_least: ArrayLike = 0) -> Nodes:
         """The longest path to each node of a graph without loops. `length` is 0 or 1 for each of `heads`."""
         level = np.array(np.broadcast_to(at_least, self.count), np.int32)
@@ -92,6 +115,11 @@ class Digraph:
         arrays = (self._start, self.tails, *arrays)
         pointers = [ctypes.c_void_p(array.ctypes.data) for array in arrays]
         getattr(_library(), function)(ctypes.c_int64(self.count), *pointers)
+
+
+def _set_bits(number: int) -> Nodes:
+    octets = np.frombuffer(number.to_bytes(number.bit_length() // 8 + 1, "little"), np.uint8)
+    return joined([np.flatnonzero(np.unpackbits(octets, bitorder="little"))])
 
 
 @cache

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from gatec.bundling import assemble
 from gatec.chip.blocks import MustInline, find_blocks
 from gatec.chip.clocks import check_clocks, find_clock
+from gatec.chip.loops import check_loops
 from gatec.chip.wiring import wire
 from gatec.cycle.agree import unroll_chip
 from gatec.cycle.function import connect
@@ -55,6 +56,7 @@ def lower(top: Module, clocks: Sequence[str] = (), parts: int = 1) -> Program:
             if named is None:
                 named = find_clock(wire(blocks, ()))
             chip = wire(blocks, named)
+            check_loops(chip)
             unrolled = unroll_chip(chip)
             cycle = connect(chip, unrolled)
             tasks = find_tasks(chip, cycle)

@@ -8,7 +8,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from gatec.digraph import Digraph
 from gatec.netlist.module import ONE, ZERO, Gates, Instance, Memory, Module, Names, Nets, ReadPort, Storage, WritePort
+from gatec.netlist.paths import loop_error
+
+_IN_A_RING = -1
 
 Table = TypeVar("Table", Gates, Storage)
 
@@ -60,7 +64,7 @@ def copy_storage(storage: Storage, nets: Nets) -> Storage:
     return Storage(is_latch=np.tile(storage.is_latch, len(nets)), initial=np.tile(storage.initial, len(nets)), **pins)
 
 
-def roots(source: Nets, loop: int = ZERO) -> Nets:
+def roots(source: Nets, loop: int) -> Nets:
     """Follow `source` from every net to one that is its own source. A ring of plain connections leads to `loop`."""
     root = source
     for _ in range(len(source).bit_length()):
@@ -108,7 +112,7 @@ def _absorb(parent: Module, children: Sequence[tuple[Module, Sequence[Instance]]
     source = np.arange(net_count, dtype=np.int32)
     for outer, inner in outputs:
         source[outer] = inner
-    root = roots(source)
+    root = roots(source, _IN_A_RING)
     stays = root == np.arange(net_count)
     whole = replace(
         parent,
@@ -120,6 +124,9 @@ def _absorb(parent: Module, children: Sequence[tuple[Module, Sequence[Instance]]
         names=_join_names(names),
         files=tuple(files),
     )
+    if (root == _IN_A_RING).any():
+        wires = np.flatnonzero(root == _IN_A_RING)
+        raise loop_error(whole, Digraph(net_count, [(source[wires], wires)]).a_loop(), ())
     return renumber(whole, (np.cumsum(stays, dtype=np.int32) - 1)[root], int(stays.sum()))
 
 

@@ -67,11 +67,15 @@ def gate_order(module: Module, path: tuple[str, ...]) -> Nodes:
     """The rows of the gates, each after those that it reads. `path` leads to an instance, for the message."""
     graph = Digraph(module.net_count, combinational_edges(module))
     if graph.in_loop.any():
-        raise InputError(
-            f"combinational loop in module '{module.name}':\n{describe_nets(module, graph.a_loop(), path)}\n"
-            "each net drives the next, and the last drives the first; break the loop with a flip-flop or a latch"
-        )
+        raise loop_error(module, graph.a_loop(), path)
     return np.argsort(graph.component[module.gates.output]).astype(np.int32)
+
+
+def loop_error(module: Module, nets: list[int], path: tuple[str, ...]) -> InputError:
+    return InputError(
+        f"combinational loop in module '{module.name}':\n{describe_nets(module, nets, path)}\n"
+        "each net drives the next, and the last drives the first; break the loop with a flip-flop or a latch"
+    )
 
 
 def describe_nets(module: Module, nets: list[int], path: tuple[str, ...]) -> str:

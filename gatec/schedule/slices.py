@@ -6,7 +6,6 @@ logic has a single instance and can be cut anywhere. The tasks must not form a l
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -16,10 +15,8 @@ from gatec.chip.blocks import MustInline
 from gatec.chip.wiring import Chip
 from gatec.cycle.excerpt import logic_graph
 from gatec.cycle.function import Cycle, Function
-from gatec.digraph import Digraph, Edges, Mask, Nodes, joined, without_repeats
+from gatec.digraph import NO_NODE, Digraph, Edges, Mask, Nodes, edges_from, joined
 from gatec_runtime.logic import INPUT
-
-_NO_TASK = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,24 +88,9 @@ def _coarse_slices(block: int, function: Function, graph: Digraph, wired: Mask) 
 
 def _fine_slices(block: int, function: Function, graph: Digraph, wired: Mask) -> list[Slice]:
     """Outputs grouped by exactly the inputs that they depend on."""
-    inputs = np.flatnonzero(wired)
-    between = graph.cone(function.outputs >> 1) & graph.reversed().cone(inputs)
-    support = defaultdict(int, {node: 1 << bit for bit, node in enumerate(inputs.tolist())})
-    edges = between[graph.heads] & between[graph.tails]
-    for tail, head in zip(graph.tails[edges].tolist(), graph.heads[edges].tolist(), strict=True):
-        support[head] |= support[tail]
-
-    groups = defaultdict(list)
-    for output, node in enumerate((function.outputs >> 1).tolist()):
-        groups[support[node]].append(output)
-    return [
-        Slice(block, joined([outputs]), function.logic.a[inputs[_set_bits(bits)]]) for bits, outputs in groups.items()
-    ]
-
-
-def _set_bits(number: int) -> Nodes:
-    octets = np.frombuffer(number.to_bytes(number.bit_length() // 8 + 1, "little"), np.uint8)
-    return joined([np.flatnonzero(np.unpackbits(octets, bitorder="little"))])
+    inputs = joined([np.flatnonzero(wired)])
+    groups = graph.by_support(inputs, function.outputs >> 1)
+    return [Slice(block, outputs, function.logic.a[inputs[read]]) for read, outputs in groups]
 
 
 def _tasks(cycle: Cycle, slices: list[Slice], graphs: list[Digraph]) -> Tasks:
@@ -116,7 +98,7 @@ def _tasks(cycle: Cycle, slices: list[Slice], graphs: list[Digraph]) -> Tasks:
     first_task = np.cumsum([len(top.live), *(cycle.functions[each.block].count for each in slices)]).tolist()
     tasks = [np.arange(start, stop, dtype=np.int32) for start, stop in pairwise(first_task)]
 
-    producer = np.full(cycle.signal_count, _NO_TASK, np.int32)
+    producer = np.full(cycle.signal_count, NO_NODE, np.int32)
     producer[top.output_signals[:, 0]] = top.outputs >> 1
     for each, instances in zip(slices, tasks, strict=True):
         producer[cycle.functions[each.block].signals_of(each.outputs)] = instances
@@ -125,14 +107,8 @@ def _tasks(cycle: Cycle, slices: list[Slice], graphs: list[Digraph]) -> Tasks:
     pins = np.flatnonzero(top.live & (top.logic.kind == INPUT))
     edges: list[Edges] = [
         (graphs[0].tails[live], graphs[0].heads[live]),
-        _waiting(producer[top.input_signals[top.logic.a[pins]].T], joined([pins])),
+        edges_from(producer[top.input_signals[top.logic.a[pins]].T], joined([pins])),
     ]
     for each, instances in zip(slices, tasks, strict=True):
-        edges.append(_waiting(producer[cycle.functions[each.block].input_signals[each.inputs]], instances))
+        edges.append(edges_from(producer[cycle.functions[each.block].input_signals[each.inputs]], instances))
     return Tasks(slices, first_task, Digraph(first_task[-1], edges), producer, graphs)
-
-
-def _waiting(producers: Nodes, tasks: Nodes) -> Edges:
-    """The edges into tasks, from a table of what they wait for with a column for each."""
-    wanted = without_repeats(producers) & (producers != _NO_TASK)
-    return producers[wanted], tasks[wanted.nonzero()[1]]
