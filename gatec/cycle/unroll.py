@@ -42,6 +42,14 @@ def order_level_sensitive(module: Module) -> tuple[Nodes, Nodes]:
     return slots[~looped], slots[looped]
 
 
+def _with_reset_that_ends_itself(module: Module) -> set[int]:
+    """The storage whose set or clear follows from one that, by acting, removes its own cause."""
+    graph = Digraph(module.net_count, combinational_edges(module) + level_edges(module))
+    pins = np.stack([module.storage.set, module.storage.clear])
+    follows = graph.reversed().cone(pins[graph.in_loop[pins]])
+    return set(np.flatnonzero(follows[pins].any(axis=0)).tolist())
+
+
 class Unrolled:
     """`moments` has the block at each time. A pin with no entry in `timings` may change in every wave."""
 
@@ -63,6 +71,7 @@ class Unrolled:
         self._set, self._clear = storage.set.tolist(), storage.clear.tolist()
         self._is_latch = storage.is_latch.tolist()
         self._transparent, self._looped = (slots.tolist() for slots in order_level_sensitive(module))
+        self._pulsed = _with_reset_that_ends_itself(module) if self._looped else set()
         self._clocks = clock_nets(module).tolist()
         self._flip_flops: dict[int, list[int]] = defaultdict(list)
         for slot in np.flatnonzero(~storage.is_latch).tolist():
@@ -116,7 +125,9 @@ class Unrolled:
                     held[slot] = value
             edges = {clock: edge for clock in self._clocks if (edge := self._edge(clock, before, now, (step, wave)))}
             # The step's own edges see the data from before it. A clock that a flip-flop made sees what that changed.
-            self._clock(edges, now if wave else before, now, held)
+            sampled = now if wave else before
+            self._clock(edges, sampled, before if wave else now, now, held)
+            self._write(edges, sampled)
 
             if not edges and held == now.held and wave + 1 >= least_waves:
                 break
@@ -133,12 +144,17 @@ class Unrolled:
             return 0
         return self.builder.and_(edge, self._extra_slot(STARTED)) if step == 0 else edge
 
-    def _clock(self, edges: dict[int, int], sampled: Moment, now: Moment, held: list[int]) -> None:
+    def _clock(self, edges: dict[int, int], sampled: Moment, pulse: Moment, now: Moment, held: list[int]) -> None:
+        """A reset that ends itself outlasts the edges that it makes, as in a ripple counter that clears itself."""
+        builder = self.builder
         for clock, edge in edges.items():
             for slot in self._flip_flops[clock]:
-                held[slot] = self._follow(
-                    slot, self.builder.mux(edge, sampled.value(self._data[slot]), held[slot]), now
-                )
+                taken = edge
+                if slot in self._pulsed:
+                    taken = builder.and_(edge, builder.or_(*pulse.values([self._set[slot], self._clear[slot]])) ^ 1)
+                held[slot] = self._follow(slot, builder.mux(taken, sampled.value(self._data[slot]), held[slot]), now)
+
+    def _write(self, edges: dict[int, int], sampled: Moment) -> None:
         for number, memory in enumerate(self.block.module.memories):
             for port in memory.writes:
                 if port.clock in edges:

@@ -120,6 +120,42 @@ def test_a_counter_that_clears_itself_settles(tmp_path):
     )
 
 
+def test_a_ripple_counter_that_clears_itself_takes_no_edge_from_the_clearing(tmp_path):
+    chip = compiled(
+        tmp_path,
+        """
+        module top (input clk, output reg [3:0] count);
+          wire ten = count[3] & count[1];
+          wire [3:0] clocks = {~count[2:0], clk};
+          genvar i;
+          for (i = 0; i < 4; i = i + 1)
+            always @(posedge clocks[i] or posedge ten) if (ten) count[i] <= 0; else count[i] <= ~count[i];
+        endmodule""",
+        clocks=["clk"],
+    )
+    assert chip.run({}, cycles=25, datasets=1)["count"].tolist() == [[cycle % 10 for cycle in range(25)]]
+
+
+def test_a_register_file_of_latches_behind_two_clock_gates_stays_a_block(tmp_path):
+    unit = """
+    module file (input clk, input [7:0] d, output [7:0] y);
+      reg [7:0] written = 0;
+      wire [31:0] words;
+      gate main (clk, d[6] | y[0], busy);
+      always @(posedge busy) written <= #2 y + d;
+      genvar i;
+      for (i = 0; i < 4; i = i + 1) begin : row
+        reg [7:0] word = 0;
+        gate own (busy, (d[3:2] ^ y[1:0]) == i, open);
+        always @* if (open) word <= #1 written;
+        assign words[8 * i +: 8] = word;
+      end
+      assign y = words[8 * d[1:0] +: 8] + words[8 * d[5:4] +: 8];
+    endmodule"""
+    body = "reg [7:0] d = 0; always @(posedge clk) d <= #4 link[i] ^ a; file u (clk, d, link[i + 1]);"
+    assert instances(agree(tmp_path, UNIT + unit + row(body, 3))) == {"file": 3}
+
+
 def test_a_falling_edge_reads_what_the_rising_edge_wrote(tmp_path):
     agree(
         tmp_path,
