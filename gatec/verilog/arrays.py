@@ -10,7 +10,18 @@ from gatec.verilog.memories import MemoryDraft
 from gatec.verilog.processes import timed_body
 from gatec.verilog.scope import Scope, Signal
 from gatec.verilog.statements import Interpreter
-from gatec.verilog.syntax import Assignment, Loop, Name, Node, Process, targets, walk
+from gatec.verilog.syntax import (
+    Assignment,
+    Concatenation,
+    Loop,
+    Name,
+    Node,
+    Number,
+    Process,
+    Replication,
+    targets,
+    walk,
+)
 
 
 def assigned_names(root: Node) -> Iterator[Name]:
@@ -49,7 +60,8 @@ def _registers(scope: Scope, item: Node) -> Iterator[Signal]:
         counters = {name.identifier for step in steps for name in targets(step.target)}
     else:
         return
-    for name in assigned_names(item):
+    writes = [node for node in walk(item) if isinstance(node, Assignment) and not (edges and _is_all_x(node.value))]
+    for name in (name for write in writes for name in targets(write.target)):
         signal = scope.lookup(name.identifier)
         if isinstance(signal, Signal) and signal.dimensions:
             used = {node.identifier for node in walk(name.selects[: len(signal.dimensions)]) if isinstance(node, Name)}
@@ -57,3 +69,12 @@ def _registers(scope: Scope, item: Node) -> Iterator[Signal]:
             is_generated = bool(scope.parent) and bool(used) and signal.name not in scope.symbols
             if not edges or (is_fixed and (edges > 1 or used & counters or is_generated)):
                 yield signal
+
+
+def _is_all_x(value: Node) -> bool:
+    """SRAM models fill their array with `x` if an input is `x`, which never happens here."""
+    if isinstance(value, Replication):
+        return _is_all_x(value.value)
+    if isinstance(value, Concatenation):
+        return all(map(_is_all_x, value.parts))
+    return isinstance(value, Number) and value.x == (1 << value.width) - 1

@@ -7,16 +7,18 @@ from bisect import bisect_right
 from contextlib import suppress
 from dataclasses import dataclass
 
+from gatec.verilog.declarations import PARAMETER_KINDS
 from gatec.verilog.diagnostics import Problem, Unsupported
 from gatec.verilog.operands import IDENTIFIER, plain
 from gatec.verilog.preprocess import Preprocessed
 from gatec.verilog.scanner import read_header, read_module
-from gatec.verilog.syntax import Block, Case, If, Instantiation, Loop, ModuleSyntax, Name, walk
+from gatec.verilog.syntax import Block, Case, Declaration, Defparam, If, Instantiation, Loop, ModuleSyntax, Name, walk
 from gatec_runtime.errors import InputError, nearest
 
 _SPACE = re.compile(r"[\s;]*+", re.ASCII)
 _START = re.compile(rf"(module|macromodule|primitive)(?![\w$])\s*+({IDENTIFIER})", re.ASCII)
 _END = re.compile(r'\\\S*+|"(?:[^"\\\n]++|\\.)*+"|(?<![\w$])end(module|primitive)(?![\w$])', re.ASCII)
+_DRIVING_TYPES = frozenset({"supply0", "supply1", "tri0", "tri1"})
 
 
 @dataclass
@@ -65,6 +67,9 @@ class Catalogue:
             raise InputError(f"{', '.join(self.sources.text.files)}: there is no module here; give a netlist, or --top")
         used = {kind for item in own for kind in self._types_in(item) if kind != item.name}
         candidates = [item for item in own if item.name not in used] or own[:1]
+        for item in candidates:
+            if len(candidates) > 1 and item.syntax:
+                _refuse_annotations(item.syntax)
         candidates = [item for item in candidates if not item.syntax or item.syntax.ports] or candidates
         if len(candidates) > 1:
             names = _listed([item.name for item in candidates])
@@ -92,9 +97,20 @@ class Catalogue:
         if definition.syntax is None:
             definition.end = self._end(definition, stop)
         earlier = self.definitions.setdefault(name, definition)
-        if earlier is not definition and not in_library and not self._same(earlier, definition):
+        if earlier is definition or self._same(earlier, definition):
+            return definition.end
+        if self._is_stub(earlier):
+            self.definitions[name] = definition
+        elif not in_library and not self._is_stub(definition):
             raise Problem(start, f"'{name}' is defined twice; remove one", (earlier.start, "first defined here"))
         return definition.end
+
+    def _is_stub(self, definition: Definition) -> bool:
+        """A stub gives way to any other definition. A library's fault matters only if the module is used."""
+        try:
+            return not definition.is_primitive and not has_body(self.syntax(definition))
+        except Problem:
+            return False
 
     def _same(self, first: Definition, second: Definition) -> bool:
         """Cell libraries include one model from many files."""
@@ -107,6 +123,26 @@ class Catalogue:
         if not end or end[1] != word:
             raise Problem(definition.start, f"syntax error: the {word} '{definition.name}' has no 'end{word}'")
         return end.end()
+
+
+def has_body(syntax: ModuleSyntax) -> bool:
+    """False for a stub, which only declares its ports, as tools write for a black box."""
+
+    def only_declares(item: object) -> bool:
+        if not isinstance(item, Declaration) or _DRIVING_TYPES.intersection(item.kinds):
+            return False
+        return not item.value or not PARAMETER_KINDS.isdisjoint(item.kinds)
+
+    if syntax.bulk.statements or syntax.bulk.instances or any(port.name for port in syntax.ports):
+        return True
+    return not all(map(only_declares, syntax.items))
+
+
+def _refuse_annotations(syntax: ModuleSyntax) -> None:
+    """A simulator that is not told the top would obey a module that only sets the parameters of others."""
+    if syntax.items and not syntax.ports and all(isinstance(item, Defparam) for item in syntax.items):
+        message = f"nothing instantiates '{syntax.name}', so its defparams cannot act; move them into the top module"
+        raise Problem(syntax.items[0].position, message)
 
 
 def _listed(names: list[str]) -> str:

@@ -11,8 +11,8 @@ from gatec.cells.cell import SUPPLY_NAME
 from gatec.netlist.inline import inline
 from gatec.netlist.module import Module, Names
 from gatec.verilog import limits
-from gatec.verilog.catalogue import Catalogue, Definition
-from gatec.verilog.declarations import PARAMETER_KINDS, Overrides
+from gatec.verilog.catalogue import Catalogue, Definition, has_body
+from gatec.verilog.declarations import Overrides
 from gatec.verilog.diagnostics import Problem, Warnings
 from gatec.verilog.draft import Draft
 from gatec.verilog.elaborate import Elaboration, value_key
@@ -28,7 +28,6 @@ from gatec_runtime.errors import InputError, nearest
 
 _LARGEST_CELL = 1_000  # rows of gates; a larger library module stays an instance, and can be a block
 _MOST_HINTS = 20
-_DRIVING_TYPES = frozenset({"supply0", "supply1", "tri0", "tri1"})
 
 
 class Design:
@@ -84,7 +83,7 @@ class Design:
             if definition.is_primitive:
                 text = self.catalogue.text[definition.start : definition.end]
                 return _cell_unit(udp_cell(text, *self.warnings.text.place(definition.start)), position, defparams)
-            if _has_body(self.catalogue.syntax(definition)) or not (cell or yosys_cell(kind)):
+            if has_body(self.catalogue.syntax(definition)) or not (cell or yosys_cell(kind)):
                 return self._module(definition, definition.is_cell or bool(cell), position, arguments, defparams)
         cell = cell or yosys_cell(kind)
         if not cell:
@@ -107,7 +106,8 @@ class Design:
     ) -> Unit:
         syntax = self.catalogue.syntax(definition)
         is_modelled = syntax.name in self._modelled
-        warnings = Warnings(self.warnings.text) if is_cell or is_modelled else self.warnings
+        is_stub = not is_modelled and not has_body(syntax)
+        warnings = Warnings(self.warnings.text) if is_cell or is_modelled or is_stub else self.warnings
         elaboration = Elaboration(syntax, _overrides(syntax, at, arguments, defparams), self, warnings)
         key = elaboration.key()
         if key in self._by_parameters:
@@ -116,13 +116,12 @@ class Design:
         self._open.append((key, syntax.name))
         unit = elaboration.build(is_cell=is_cell)
         self._open.pop()
-        bodiless = [] if _has_body(syntax) else [str(pin.name) for pin in unit.pins if pin.direction == "output"]
         if is_cell:
-            unit = replace(_as_cell(unit), unmodelled=dict.fromkeys(bodiless, "it has no body"))
+            unit = _as_cell(unit)
             self.warnings.absorb(warnings, with_counts=not unit.is_cell)
-        elif bodiless and not is_modelled:
-            message = f"'{syntax.name}' has no body, so its outputs read as 0; give its source, or --model"
-            self.warnings.add("empty modules", syntax.position, message)
+        if is_stub:
+            outputs = [str(pin.name) for pin in unit.pins if pin.direction == "output"]
+            unit = replace(unit, unmodelled=dict.fromkeys(outputs, "it has no body"))
         self._by_parameters[key] = unit
         return unit
 
@@ -159,17 +158,6 @@ class Design:
             file, line = self.warnings.text.place(position)
             lines.append(f"{file}:{line}: {message}" if lines else self.warnings.text.describe(position, message))
         return "\n".join([*lines, "Give the cell library with --liberty FILE or -v FILE, or add the missing source."])
-
-
-def _has_body(syntax: ModuleSyntax) -> bool:
-    def only_declares(item: object) -> bool:
-        if not isinstance(item, Declaration) or _DRIVING_TYPES.intersection(item.kinds):
-            return False
-        return not item.value or not PARAMETER_KINDS.isdisjoint(item.kinds)
-
-    if syntax.bulk.statements or syntax.bulk.instances or any(port.name for port in syntax.ports):
-        return True
-    return not all(map(only_declares, syntax.items))
 
 
 def _overrides(syntax: ModuleSyntax, position: int, arguments: Arguments, defparams: Overrides) -> Overrides:

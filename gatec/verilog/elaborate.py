@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Hashable
 
 import numpy as np
 
-from gatec.cells.cell import SUPPLY_NAME
 from gatec.netlist.module import Nets
 from gatec.verilog import values
 from gatec.verilog.arrays import allocate_arrays
@@ -33,10 +31,8 @@ from gatec.verilog.syntax import (
     Process,
     targets,
 )
-from gatec.verilog.units import Pin, Unit
+from gatec.verilog.units import Pin, Unit, supply_level
 from gatec.verilog.values import Value
-
-_GROUND = re.compile(r"GND|VSS|VEE|VNB|VPW(?!R)", re.IGNORECASE)
 
 
 def value_key(value: Value | None) -> Hashable:
@@ -136,8 +132,8 @@ class Elaboration:
             names.add(name)
             directions = {signal.direction for signal in signals} or {"ignored"}
             direction = str(directions.pop()) if len(directions) == 1 else "inout"
-            if is_cell and name and direction != "output" and SUPPLY_NAME.fullmatch(name) and "_" not in name:
-                self.draft.tie(bits, not _GROUND.search(name))
+            if is_cell and name and direction != "output" and (level := supply_level(name)) is not None:
+                self.draft.tie(bits, level)
                 direction, bits = "ignored", []
             pins.append(Pin(name, direction, len(wires), len(bits), bool(whole and whole.signed)))
             wires += bits

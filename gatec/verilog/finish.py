@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -16,7 +17,7 @@ from gatec.verilog.diagnostics import Warnings
 from gatec.verilog.draft import CellPins, Draft, NetKind, Z
 from gatec.verilog.resolve import INOUT, INPUT, OUTPUT, Resolution, resolve
 from gatec.verilog.scope import Scope, Signal
-from gatec.verilog.units import ALWAYS, Pin, Unit
+from gatec.verilog.units import ALWAYS, Pin, Unit, supply_level
 
 _DIRECTIONS = {"input": INPUT, "output": OUTPUT, "inout": INOUT, "ignored": INOUT}
 _MOST_NAMED = 8
@@ -61,6 +62,7 @@ def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
             raise problem
     _count_undriven(used & resolution.undriven, outline.name, names, warnings)
     if outline.is_top:
+        _warn_of_unpowered_pins(outline, used[resolution.seen])
         unit = Unit(replace(module, ports=_top_ports(outline, resolution, used)), (), no_nets(), no_nets())
     else:
         unit = _unit(module, outline.pins, resolution, used)
@@ -103,6 +105,13 @@ def _used(module: Module, resolution: Resolution, directions: Nets) -> NDArray[n
     used = np.zeros(module.net_count, np.bool_)
     used[resolution.root[np.concatenate(read)]] = True
     return used
+
+
+def _warn_of_unpowered_pins(outline: Outline, is_read: NDArray[np.bool_]) -> None:
+    for pin in outline.pins:
+        if pin.direction == "inout" and pin.width == 1 and is_read[pin.start] and supply_level(str(pin.name)):
+            message = "the power pin '%s' reaches logic, and reads 0 unless it is given; run with --hold %s=1"
+            logging.getLogger("gatec").warning(message, pin.name, pin.name)
 
 
 def _top_ports(outline: Outline, resolution: Resolution, used: NDArray[np.bool_]) -> tuple[Port, ...]:

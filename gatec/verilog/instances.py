@@ -190,7 +190,8 @@ class Instances:
 
     def _check_unread(self, instance: Instantiation, pin: Pin, expression: Expression, reason: str) -> None:
         message = (
-            f"the output '{pin.name}' of the cell '{instance.type}' is used, but {reason}; give a Verilog model with -v"
+            f"the output '{pin.name}' of '{instance.type}' is used, but {reason}; give its function with --liberty, "
+            "its Verilog with -v, or a C model with --model"
         )
         problem = Problem(instance.position, message)
         self.draft.forbidden += [(wire, problem) for wire in self.interpreter.wires(expression)]

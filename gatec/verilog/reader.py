@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import gc
+import logging
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,11 +16,14 @@ from gatec.netlist.module import Module
 from gatec.verilog import limits
 from gatec.verilog.catalogue import Catalogue
 from gatec.verilog.design import Design
-from gatec.verilog.diagnostics import Problem, Warnings
-from gatec.verilog.preprocess import preprocess
+from gatec.verilog.diagnostics import Problem, Text, Warnings
+from gatec.verilog.preprocess import Preprocessed, preprocess
 from gatec_runtime.errors import InputError
 
 _STACK_FRAMES = 10 * limits.NESTING
+_YOSYS_CELLS = Path(__file__).with_name("yosys_cells.v")
+_YOSYS_WORD_CELL = re.compile(r"\\\$[a-z][a-z_]*\s")
+_INIT_ATTRIBUTE = re.compile(r"\(\* init = \d+'[bdh][0x]*[1-9a-f]")
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Sources:
 
 def read_design(sources: Sources, *, fast: bool = True) -> Module:
     """The top module. Without `fast`, every statement goes through the grammar, which gives the same logic slowly."""
-    preprocessed = preprocess([*sources.files, *sources.libraries], sources.defines, sources.includes)
+    preprocessed = _preprocess(sources)
     warnings = Warnings(preprocessed.text)
     try:
         with _room_to_work():
@@ -59,7 +64,28 @@ def read_design(sources: Sources, *, fast: bool = True) -> Module:
             f"{files}: something here is nested deeper than the limit of {limits.NESTING} levels"
         ) from None
     warnings.report()
+    _warn_of_init_attributes(preprocessed.text)
     return top
+
+
+def _preprocess(sources: Sources) -> Preprocessed:
+    files = [*sources.files, *sources.libraries]
+    preprocessed = preprocess(files, sources.defines, sources.includes)
+    if _YOSYS_WORD_CELL.search(preprocessed.text.text):
+        return preprocess([*files, _YOSYS_CELLS], sources.defines, sources.includes)
+    return preprocessed
+
+
+def _warn_of_init_attributes(text: Text) -> None:
+    """Yosys keeps a cell's initial value only in an attribute, which no simulator reads."""
+    for file, original in zip(text.files, text.originals, strict=True):
+        if found := _INIT_ATTRIBUTE.search(original):
+            logging.getLogger("gatec").warning(
+                "%s:%d: attributes are ignored, so state with an 'init' attribute has no initial value; "
+                "reset it, or write the netlist with always blocks, as 'gatec synth' does",
+                file,
+                original.count("\n", 0, found.start()) + 1,
+            )
 
 
 @contextmanager

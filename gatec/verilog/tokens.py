@@ -59,6 +59,7 @@ _TOKEN = re.compile(
     |(?P<symbol>{"|".join(map(re.escape, SYMBOLS))})
     |(?P<real>{_REAL})
     |(?P<number>{_BASED}|\d[\d_]*+)
+    |(?P<unknown>'[xX](?![\w$]))
     |(?P<system>\$[\w$]++)
     |(?P<string>"(?:[^"\\\n]++|\\.)*+")
     |(?P<other>.|\Z))""",
@@ -130,6 +131,8 @@ class Item:
                 return Token("SYSTEM", word, start, self.end)
             elif group == "other":
                 raise Problem(start, f"syntax error: unexpected character {word!r}; gatec reads Verilog-2005")
+            elif group == "unknown":  # SystemVerilog's, but common in models of SRAMs
+                return Token("LITERAL", operands.number("'bx", start), start, self.end)
             elif group == "real":
                 return Token("LITERAL", Real(start), start, self.end)
             elif group != "strength":

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from gatec.cells.cell import Cell
+from gatec.cells.cell import SUPPLY_NAME, Cell
 from gatec.netlist.inline import copy_gates, copy_nets, copy_storage
 from gatec.netlist.module import Instance, Module, Nets, Port
 from gatec.verilog.draft import MUX, CellPins, Draft, Through, Z
 
 ALWAYS = -1
+_GROUND = re.compile(r"GND|VSS|VEE|VNB|VPW(?!R)", re.IGNORECASE)
+
+
+def supply_level(name: str) -> bool | None:
+    """The working level of a pin with this name, if it is a power pin."""
+    return not _GROUND.search(name) if SUPPLY_NAME.fullmatch(name) and "_" not in name else None
 
 
 def no_rows(columns: int) -> Nets:

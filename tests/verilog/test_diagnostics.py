@@ -108,7 +108,7 @@ def test_a_cell_without_a_function_is_an_error_only_if_its_output_is_used(tmp_pa
     (tmp_path / "l.lib").write_text(LIBERTY)
     verilog = "module top (input a, output y); MACRO m (.A(a), .Y(n)); assign y = %s; endmodule"
     assert read(tmp_path, verilog % "a", liberty=(tmp_path / "l.lib",)).name == "top"
-    assert "output 'Y' of the cell 'MACRO' is used" in refusal(tmp_path, verilog % "n", liberty=(tmp_path / "l.lib",))
+    assert "output 'Y' of 'MACRO' is used" in refusal(tmp_path, verilog % "n", liberty=(tmp_path / "l.lib",))
 
 
 def test_the_top_must_be_clear(tmp_path):

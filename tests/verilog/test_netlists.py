@@ -25,7 +25,7 @@ def test_a_bus_takes_its_enabled_driver_or_else_its_pull_through_any_hierarchy(t
         module wrap (inout io, input d, en, output seen); pad p (io, d, en, seen); endmodule
         module open (output o, input d, en); wire t; bufif1 (t, d, en); assign o = t; endmodule
         module pull (output o); tri1 o; endmodule
-        module spare (output o); endmodule
+        module spare (output o); not (n, 0); endmodule
         module top (input [1:0] d, s, output bus, seen);
           wrap a (bus, d[0], s == 1, seen); open b (bus, d[1], s == 2); pull c (bus); spare e (bus);
         endmodule""",
