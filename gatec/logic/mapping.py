@@ -16,7 +16,7 @@ from gatec.logic.ordering import find_replaced, order
 Result = TypeVar("Result")
 
 _MORE_ROUNDS = 2
-_WORTH_MORE_ROUNDS = range(100, 60_000)  # nodes
+_WORTH_MORE_ROUNDS = range(100, 120_000)  # nodes
 
 
 def _once(function: Callable[[Kernel], Result]) -> Callable[[Kernel], Result]:
