@@ -166,7 +166,7 @@ def _children_by_module(block: Block) -> dict[Module, tuple[list[Instance], list
 def _link(parent: _Side, child: _Side, instances: list[Instance], first_pins: list[int]) -> None:
     """Link both ways. The arrays here have the axes (port bit, instance of the parent, child in the parent)."""
     parents = np.arange(parent.block.count, dtype=np.int32)[:, None]
-    children: Nodes = child.linked + parents * len(instances) + np.arange(len(instances), dtype=np.int32)
+    children = child.linked + np.arange(len(parents) * len(instances), dtype=np.int32).reshape(len(parents), -1)
     child.linked += children.size
 
     inputs = np.stack([instance.inputs for instance in instances], axis=1)
