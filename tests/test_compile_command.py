@@ -141,3 +141,12 @@ def test_every_help_has_an_example(capsys, command):
         main([command, "--help"])
     assert stop.value.code == 0
     assert f"  gatec {command}" in capsys.readouterr().out
+
+
+def test_the_bundle_may_come_after_the_options_of_a_run(capsys):
+    gatec.compile("counter.v", output="out")
+    np.savez("in.npz", en=np.ones((1, 4), int))
+    assert main(["run", "--output", "seen.npz", "--stimulus", "in.npz", "out"]) == 0
+    assert np.load("seen.npz")["count"].tolist() == [[0, 1, 2, 3]]
+    assert main(["run", "--stimulus", "in.npz"]) == 2
+    assert "no bundle given" in capsys.readouterr().err

@@ -18,7 +18,7 @@ MOST_INSTANCES = 20_000_000
 
 _CELL_SIZE = 16  # anything smaller costs more to wire than to copy
 _WORTH_SHARING = 256  # gates saved, for a module whose logic outweighs its ports
-_MUST_SHARE = 20_000  # gates saved, for any module
+_MUST_SHARE = 4_000  # gates saved, for any module
 _MEMORY_SIZE = 16
 
 

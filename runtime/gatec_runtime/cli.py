@@ -16,17 +16,18 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from gatec_runtime.errors import GatecError
+from gatec_runtime.errors import GatecError, InputError
 from gatec_runtime.guard import guarded
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s DIR [options]"
-    parser.add_argument("bundle", metavar="DIR", help="a folder made by gatec compile")
+    parser.add_argument("bundle", metavar="DIR", nargs="?", help="a folder made by gatec compile")
     _add_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    arguments.bundle = arguments.bundle or _bundle_after_files(arguments)
     return _run(arguments, ["gatec", "run", arguments.bundle])
 
 
@@ -47,6 +48,14 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument("--debug", action="store_true", help="show a traceback with any error")
     arguments = parser.parse_args(rest, argparse.Namespace(bundle=folder))
     return guarded(lambda: _run(arguments, [program]), arguments.debug)
+
+
+def _bundle_after_files(arguments: argparse.Namespace) -> str:
+    """In `--stimulus FILE DIR`, the option has taken the bundle for one more file."""
+    for files in (arguments.stimulus, arguments.expect):
+        if files and len(files) > 1 and os.path.isfile(os.path.join(files[-1], "manifest.json")):
+            return files.pop()
+    raise InputError("no bundle given; write 'gatec run DIR', with the folder that gatec compile made")
 
 
 def _run(arguments: argparse.Namespace, command: list[str]) -> int:
