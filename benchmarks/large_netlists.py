@@ -56,9 +56,9 @@ def library() -> Iterator[str]:
     yield "library (generated) {"
     for name, (pins, function, _) in GATES.items():
         yield f"cell ({name}) {{ {inputs(pins)} {output('Y', function)} }}"
-    for name, pins, clear in (("DFF", ["CK", "D"], ""), ("DFFR", ["CK", "D", "RN"], 'clear : "!RN";')):
+    for name, pins, clear in (("DFF", "CK D", ""), ("DFFR", "CK D RN", 'clear : "!RN";')):
         state = f'ff (IQ, IQN) {{ clocked_on : "CK"; next_state : "D"; {clear} }}'
-        yield f"cell ({name}) {{ {state} {inputs(pins)} {output('Q', 'IQ')} }}"
+        yield f"cell ({name}) {{ {state} {inputs(pins.split())} {output('Q', 'IQ')} }}"
     yield "}"
 
 
@@ -81,7 +81,7 @@ def random_logic(cells: int) -> Iterator[str]:
         yield f"  {kind} r{column} (.CK(clk),{reset} .D(n{(column - 1) % columns}_{LEVELS}), .Q(n{column}_0));"
         for level in range(1, LEVELS + 1):
             kind = next(kinds)
-            first, *others = GATES[kind][0]
+            first, others = GATES[kind][0][0], GATES[kind][0][1:]
             pins = [f".{first}(n{column}_{level - 1})", *(f".{pin}({earlier(column, level)})" for pin in others)]
             yield f"  {kind} g{column}_{level} ({', '.join(pins)}, .Y(n{column}_{level}));"
     yield from (f"  assign out[{bit}] = n{bit * columns // PORT_BITS}_0;" for bit in range(PORT_BITS))

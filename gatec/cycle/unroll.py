@@ -71,6 +71,7 @@ class Unrolled:
         self._set, self._clear = storage.set.tolist(), storage.clear.tolist()
         self._is_latch = storage.is_latch.tolist()
         self._transparent, self._looped = (slots.tolist() for slots in order_level_sensitive(module))
+        self._looped.sort(key=self._control.__getitem__)  # the prover shares work between latches with one enable
         self._pulsed = _with_reset_that_ends_itself(module) if self._looped else set()
         self._clocks = clock_nets(module).tolist()
         self._flip_flops: dict[int, list[int]] = defaultdict(list)
@@ -121,7 +122,8 @@ class Unrolled:
             held = list(held)
             for slot in self._looped:
                 value = self._follow(slot, held[slot], now)
-                if self._prover.may_differ(value, held[slot]):
+                enable = now.value(self._control[slot]) if self._is_latch[slot] else 0
+                if self._prover.may_differ(value, held[slot], enable):
                     held[slot] = value
             edges = {clock: edge for clock in self._clocks if (edge := self._edge(clock, before, now, (step, wave)))}
             # The step's own edges see the data from before it. A clock that a flip-flop made sees what that changed.
