@@ -150,3 +150,14 @@ def test_the_bundle_may_come_after_the_options_of_a_run(capsys):
     assert np.load("seen.npz")["count"].tolist() == [[0, 1, 2, 3]]
     assert main(["run", "--stimulus", "in.npz"]) == 2
     assert "no bundle given" in capsys.readouterr().err
+
+
+def test_the_recipe_for_ci_regenerates_gpu_kernels_and_fails_when_they_are_stale(capsys):
+    page = (tools.ROOT / "docs" / "compile.md").read_text()
+    recipe = page.split("## Regenerating kernels in CI")[1].split("```")[1]
+    make, check = (line.split()[1:] for line in recipe.splitlines()[1:])
+    Path("gatec.toml").write_text('sources = ["counter.v"]')
+    assert (main(make), main(check)) == (0, 0)
+    Path("counter.v").write_text(COUNTER.replace("count +", "count -"))
+    assert main(check) == 1
+    assert ".sm_89.cubin differs" in capsys.readouterr().out
