@@ -19,7 +19,7 @@ from gatec_runtime.logic import AND, INPUT, XOR
 _CONFLICT_BUDGET = 20_000
 _SAMPLES = 1024
 _TABLE_INPUTS = 12
-_TABLE_GATES = 100
+_TABLE_NODES = 100
 _CASES_KEPT = 4
 
 
@@ -126,16 +126,19 @@ class Prover:
 
 
 def _is_zero_nearby(builder: Builder, literal: int) -> bool:
-    """Try every value of the nodes that the newest gates behind the literal read."""
+    """Try every value of the nodes at the rim of a window, which grows from the literal by its cheapest steps."""
     if literal < 2:
         return not literal
-    inputs, gates = {literal >> 1}, 0
-    while gates < _TABLE_GATES and len(inputs) < _TABLE_INPUTS:
-        newest = max((node for node in inputs if builder.kind[node] in (AND, XOR)), default=0)
-        if not newest:
+    inputs, seen = [literal >> 1], {literal >> 1}
+    while len(seen) < _TABLE_NODES and len(inputs) < _TABLE_INPUTS:
+        gates = [node for node in inputs if builder.kind[node] in (AND, XOR)]
+        steps = {gate: {builder.a[gate] >> 1, builder.b[gate] >> 1} - seen for gate in gates}
+        if not steps:
             break
-        inputs = inputs - {newest} | {builder.a[newest] >> 1, builder.b[newest] >> 1}
-        gates += 1
+        gate = min(steps, key=lambda gate: len(steps[gate]))
+        inputs.remove(gate)
+        inputs += sorted(steps[gate])
+        seen |= steps[gate]
     ones, *columns = _truth_table_columns()
     return not _Valuation(builder, ones, lambda _: 0, dict(zip(inputs, columns, strict=False))).of(literal)
 

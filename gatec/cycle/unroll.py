@@ -111,15 +111,17 @@ class Unrolled:
         return self.builder.leaf(STATE, self.extra_slots.setdefault(key, len(self._data) + len(self.extra_slots)))
 
     def _settle(self, step: int, before: Moment, least_waves: int) -> Moment:
-        most_waves = least_waves + len(self._clocks) + min(2 * len(self._looped), _MOST_WAVES_FOR_LOOPS) + _SPARE_WAVES
+        late = 2 * len(self._looped) + len(self._transparent)
+        most_waves = least_waves + len(self._clocks) + min(late, _MOST_WAVES_FOR_LOOPS) + _SPARE_WAVES
         held = list(before.held)
         for wave in count():
             now = self.moments[step, wave] = Moment(self._circuit, held, partial(self.pin, (step, wave)), self.writes)
-            for slot in self._transparent:
-                held[slot] = self._follow(slot, held[slot], now)
+            opening = self._pass_through(held, before if wave else now, now)
 
             # Storage in a loop changes between waves, as flip-flops do, which is what breaks the loop.
             held = list(held)
+            for slot in opening:
+                held[slot] = self._follow(slot, opening[slot], now)
             for slot in self._looped:
                 value = self._follow(slot, held[slot], now)
                 enable = now.value(self._control[slot]) if self._is_latch[slot] else 0
@@ -138,6 +140,21 @@ class Unrolled:
             before = now
         self.waves.append(wave + 1)
         return now
+
+    def _pass_through(self, held: list[int], earlier: Moment, now: Moment) -> dict[int, int]:
+        """Update the storage that changes within a wave. Returns the latches that may be opening, with their values.
+
+        Those wait for the wave's end, so that flip-flops on the same derived clock sample what they held before.
+        """
+        opening = {}
+        for slot in self._transparent:
+            allowed = 1
+            if self._is_latch[slot]:
+                was_open = earlier.value(self._control[slot])
+                if self.builder.and_(now.value(self._control[slot]), was_open ^ 1):
+                    opening[slot], allowed = held[slot], was_open
+            held[slot] = self._follow(slot, held[slot], now, allowed)
+        return opening
 
     def _edge(self, clock: int, before: Moment, now: Moment, time: Time) -> int:
         edge = self.builder.and_(now.value(clock), before.value(clock) ^ 1)
@@ -165,11 +182,11 @@ class Unrolled:
                         address, data = sampled.values(port.address.tolist()), sampled.values(port.data.tolist())
                         self.writes.append(PendingWrite(number, address, data, enable))
 
-    def _follow(self, slot: int, value: int, now: Moment) -> int:
+    def _follow(self, slot: int, value: int, now: Moment, allowed: int = 1) -> int:
         """What a latch's enable and the asynchronous pins make of a held value."""
         if not (self._is_latch[slot] or self._set[slot] or self._clear[slot]):
             return value
-        enable = now.value(self._control[slot]) if self._is_latch[slot] else 0
+        enable = self.builder.and_(now.value(self._control[slot]), allowed) if self._is_latch[slot] else 0
         levels = (enable, now.value(self._set[slot]), now.value(self._clear[slot]))
 
         # Levels that have not moved are not applied on top of themselves, or every wave would add logic.

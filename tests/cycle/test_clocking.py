@@ -109,6 +109,30 @@ def test_a_latch_loop_on_an_input_clock_is_proved_to_settle(tmp_path):
     )
 
 
+def test_a_multiplier_in_a_latch_loop_on_a_divided_clock_is_proved_to_settle(tmp_path):
+    agree(
+        tmp_path,
+        """
+        module top (input clk, input [15:0] a, output reg [15:0] value = 0);
+          reg phase = 0;
+          reg [15:0] next = 0, held = 0;
+          always @(posedge clk) begin phase <= !phase; if (phase) held <= a; end
+          always @* if (!phase) next = value * (value ^ held) + held;
+          always @* if (phase) value = next;
+        endmodule""",
+    )
+
+
+@pytest.mark.parametrize("parts", [1, 2])
+def test_a_divided_clock_samples_a_latch_before_opening_it(tmp_path, parts):
+    body = """
+      reg [7:0] word = 0;
+      always @* if (slow) word <= (i ? link[i] : 8'd1) ^ held;
+      unit u (slow, word, link[i + 1]);"""
+    divider = "reg slow = 0; reg [7:0] held = 0; always @(posedge clk) begin slow <= !slow; if (!slow) held <= a; end"
+    assert instances(agree(tmp_path, UNIT + row(body, before=divider), parts)) == {"unit": 6}
+
+
 def test_a_counter_that_clears_itself_settles(tmp_path):
     agree(
         tmp_path,
