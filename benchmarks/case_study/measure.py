@@ -25,11 +25,15 @@ def gatec(*arguments: object, environment: Mapping[str, str] | None = None) -> F
     command = [sys.executable, "-m", "gatec", *map(str, arguments)]
     began, cpu_before, peak = time.perf_counter(), _cpu_seconds(), 0
     with tempfile.TemporaryFile("w+") as output:
-        with subprocess.Popen(command, stdout=output, stderr=output, env=environment) as process:
+        process = subprocess.Popen(command, stdout=output, stderr=output, env=environment)
+        try:
             while process.returncode is None:
                 peak = max(peak, _resident_bytes(process.pid))
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     process.wait(_SAMPLE_SECONDS)
+        finally:
+            process.terminate()
+            process.wait()
         if process.returncode not in (0, 1):
             output.seek(0)
             raise RunError(f"gatec {arguments[0]} ended with status {process.returncode}:\n{output.read()}")
