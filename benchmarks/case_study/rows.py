@@ -89,7 +89,19 @@ def scaling(study: Study) -> Figures:
     return figures | {
         "identical_outputs": all(each == outputs[0] for each in outputs),
         "two_parts_speed_up": figures["whole"]["seconds_a_cycle"] / figures["two_parts"]["seconds_a_cycle"],
+        "two_parts_speed_up_with_equal_work": _speed_ups(chips[1], chips[2]),
     }
+
+
+def _speed_ups(whole: Compiled, split: Compiled) -> list[float]:
+    """Five pairs of runs that skip nothing. While the pipeline fills, skipping leaves the later parts idle."""
+    options = ("--random", 1, "--datasets", 64, "--cycles", 12, "--threads", 1)
+    pairs = ([chip.run(*options, environment=_skipping_nothing()) for chip in (whole, split)] for _ in range(5))
+    return sorted(round(one["seconds_a_cycle"] / two["seconds_a_cycle"], 2) for one, two in pairs)
+
+
+def _skipping_nothing() -> dict[str, str]:
+    return {**os.environ, "GATEC_SKIP_IDLE": "0"}
 
 
 def long(study: Study) -> Figures:
@@ -145,8 +157,7 @@ def busy(study: Study) -> Figures:
         reference = mac8.run("--random", 1, "--reset", "rst", "--datasets", 4096, "--cycles", study.long_cycles // 5)
         seconds = _busy_seconds_a_cycle(chip, study.big)
         # Even then a token uses each step of a stage in only one cycle of six, and gatec skips the rest.
-        everything = {**os.environ, "GATEC_SKIP_IDLE": "0"}
-        unskipped = chip.run("--random", 1, "--datasets", 64, "--cycles", 12, environment=everything)
+        unskipped = chip.run("--random", 1, "--datasets", 64, "--cycles", 12, environment=_skipping_nothing())
     finally:
         os.sched_setaffinity(0, cores)
     rates = {
