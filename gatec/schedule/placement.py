@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,8 @@ from gatec.schedule.slices import Tasks
 from gatec_runtime.logic import AND, INPUT, READ, STATE
 
 log = logging.getLogger("gatec")
+
+_SCRAPS = 0.25  # of the heaviest unit: what is not worth a part of its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +60,18 @@ class _Units:
 
 def place(chip: Chip, cycle: Cycle, tasks: Tasks, parts: int) -> Placement:
     units = _Units(chip, cycle)
-    part = _cut(cycle, tasks, units, parts) if parts > 1 else np.zeros(units.count, np.int32)
+    useful = min(parts, _most_useful_parts(units.weight))
+    part = _cut(cycle, tasks, units, useful) if useful > 1 else np.zeros(units.count, np.int32)
     gates = _whole_numbers(np.bincount(part, units.gates))
     if len(gates) < parts:
         log.warning("the chip cannot be split into %d parts, and has %d", parts, len(gates))
     instances = [part[each] for each in units.instances]
     return Placement(instances, part[units.nodes], part[units.slots], part[units.memories], gates)
+
+
+def _most_useful_parts(weight: NDArray[np.float64]) -> int:
+    """A cycle takes as long as the heaviest unit, so further parts would only hold scraps and add exchanges."""
+    return math.ceil(weight.sum() / weight.max() - _SCRAPS) if weight.any() else 1
 
 
 def _whole_numbers(shares: NDArray[np.float64] | NDArray[np.intp]) -> list[int]:
@@ -83,16 +92,15 @@ def _cut(cycle: Cycle, tasks: Tasks, units: _Units, parts: int) -> Nodes:
     read = mask_of(len(driver), signal)
     present = mask_of(units.count, joined([driver[read], reader])) | (units.weight > 0)
     part = np.zeros(units.count, np.int32)
-    if units.weight.any():
-        unit_number, signal_number = (np.cumsum(mask, dtype=np.int32) - 1 for mask in (present, read))
-        graph = Hypergraph(
-            weight=units.weight[present],
-            driver=unit_number[driver[read]],
-            registered=registered[read],
-            signal=signal_number[signal],
-            reader=unit_number[reader],
-        )
-        part[present] = partition(graph, parts)
+    unit_number, signal_number = (np.cumsum(mask, dtype=np.int32) - 1 for mask in (present, read))
+    graph = Hypergraph(
+        weight=units.weight[present],
+        driver=unit_number[driver[read]],
+        registered=registered[read],
+        signal=signal_number[signal],
+        reader=unit_number[reader],
+    )
+    part[present] = partition(graph, parts)
     return part
 
 

@@ -137,3 +137,18 @@ def test_a_loop_through_blocks_is_printed_net_by_net(tmp_path):
         gatec.compile(tmp_path / "chip.v", top="top")
     for net in ("first[", "second[", "third[", "y["):
         assert f"chip.v:3: {net}" in str(refusal.value)
+
+
+def test_a_little_glue_does_not_get_parts_of_its_own(tmp_path, caplog):
+    top = """
+    module wide (input clk, input [15:0] d, output reg [15:0] q = 0);
+      always @(posedge clk) q <= q * d + d;
+    endmodule
+    module top (input clk, input [15:0] a, output [15:0] y);
+      wire [15:0] between;
+      wide first (clk, a ^ y, between), second (clk, between, y);
+    endmodule"""
+    with caplog.at_level(logging.WARNING, "gatec"):
+        plan = agree(tmp_path, top, parts=4)
+    assert len(plan.parts) == 2
+    assert "cannot be split into 4 parts, and has 2" in caplog.text
