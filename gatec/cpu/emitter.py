@@ -5,10 +5,7 @@ from __future__ import annotations
 import json
 import platform
 from collections.abc import Sequence
-from functools import cache
-from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,15 +15,13 @@ from gatec.cpu.allocation import COPY, INDEX_MASK, Chunk, Code, allocate
 from gatec.cpu.targets import TARGETS, Target
 from gatec.logic.kernel import Kernel
 from gatec.logic.mapping import map_guarded
+from gatec.templating import template
 from gatec.toolchain import library_from, shared_library
 from gatec_runtime import tables
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.cpu import program
 from gatec_runtime.errors import InputError
 from gatec_runtime.plan import Plan
-
-if TYPE_CHECKING:
-    import jinja2
 
 _COSTS = "cpu/costs.json"
 _ENGINE_SOURCE = Path(gatec_runtime.__file__).parent / "native" / "cpu"
@@ -78,7 +73,7 @@ def _kernel_library(kernels: Sequence[Kernel], codes: Sequence[Code], target: Ta
     ]
     sources = {}
     for start in range(0, max(1, len(chunks)), _CHUNKS_IN_A_FILE):
-        sources[f"chunks_{start:06}.{suffix}"] = _template(f"chunks.{suffix}.j2").render(
+        sources[f"chunks_{start:06}.{suffix}"] = template(f"cpu/chunks.{suffix}.j2").render(
             target=target,
             chunks=[(name, render(chunk, target)) for name, chunk in chunks[start : start + _CHUNKS_IN_A_FILE]],
             table=None if start else [name for name, _ in chunks],
@@ -88,14 +83,6 @@ def _kernel_library(kernels: Sequence[Kernel], codes: Sequence[Code], target: Ta
 
 def _engine_library(target: Target) -> Path:
     return library_from(_ENGINE_SOURCE, [f"-DTILE_WORDS={target.tile_words}", "-Wl,-Bsymbolic", *target.engine_flags])
-
-
-@cache
-def _template(name: str) -> jinja2.Template:
-    import jinja2
-
-    text = (resources.files("gatec.templates") / "cpu" / name).read_text()
-    return jinja2.Template(text, trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined)
 
 
 def _count(code: Code) -> dict[str, int]:

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
-from importlib import resources
-
-import jinja2
 
 from gatec.cuda.ports import memory_ports
 from gatec.cuda.schedule import Chunk, Schedule, Step
 from gatec.logic.kernel import Kernel
+from gatec.templating import template, template_text
 from gatec_runtime.cuda.program import Launch, Program, Wave
 from gatec_runtime.errors import InputError
 
@@ -52,7 +49,8 @@ def render(kernel: Kernel, schedule: Schedule) -> Rendered:
         }
         for wave, function in functions.items():
             launches[wave].append(Launch(file, function.name, len(function.chunks)))
-        sources[file] = _template().render(
+        sources[file] = template("cuda/chunks.cu.j2").render(
+            {step.name: step.value for step in Step},
             kernel=kernel.name,
             state_slots=kernel.slot_count,
             scratch_slots=schedule.scratch_slots,
@@ -63,7 +61,7 @@ def render(kernel: Kernel, schedule: Schedule) -> Rendered:
 
 
 def support_source() -> str:
-    return _read_template("support.cu")
+    return template_text("cuda/support.cu")
 
 
 def _files(chunks: Iterable[Chunk]) -> list[list[Chunk]]:
@@ -92,13 +90,3 @@ def _program(kernel: Kernel, schedule: Schedule, launches: list[list[Launch]]) -
         longest_chain=sum(longest),
         accesses=ports.accesses + sum(chunk.loads + chunk.stores for chunk in schedule.chunks),
     )
-
-
-@cache
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined)
-    return environment.from_string(_read_template("chunks.cu.j2"), {step.name: step.value for step in Step})
-
-
-def _read_template(name: str) -> str:
-    return (resources.files("gatec.templates") / "cuda" / name).read_text()
