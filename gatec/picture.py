@@ -12,7 +12,7 @@ import jinja2
 import numpy as np
 from numpy.typing import NDArray
 
-from gatec_runtime.names import natural_key
+from gatec_runtime.names import counted, natural_key
 from gatec_runtime.plan import Exchange, Part, Plan
 
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a5cc4", "#8c8c30")
@@ -69,7 +69,7 @@ def draw(plan: Plan) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(counted=_counted, printable=_printable, shortened=_shortened)
+    environment.filters.update(counted=counted, printable=_printable, shortened=_shortened)
     return environment.get_template("picture.svg.j2").render(
         plan=plan,
         legend=legend,
@@ -84,8 +84,8 @@ def draw(plan: Plan) -> str:
 
 def _block_row(plan: Plan, number: int, colour: str) -> _Row:
     block = plan.blocks[number]
-    each = "a C model" if block.model else _counted(block.gates, "gate")
-    detail = f"{_counted(len(block.paths), 'instance')} of {each}"
+    each = "a C model" if block.model else counted(block.gates, "gate")
+    detail = f"{counted(len(block.paths), 'instance')} of {each}"
     return _Row(block.module, detail if number else "the top's own logic", block.gates * len(block.paths), colour)
 
 
@@ -162,10 +162,6 @@ def _arrows(traffic: Counter[tuple[int, int]], cards: list[_Card]) -> list[_Arro
         )
         for (source, target), signals in shown
     ]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _printable(text: str) -> str:

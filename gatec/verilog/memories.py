@@ -8,6 +8,7 @@ import numpy as np
 
 from gatec.netlist.module import ZERO, Memory, Nets, ReadPort, WritePort
 from gatec.verilog.draft import Bits, Draft
+from gatec_runtime.values import word_count
 
 
 @dataclass(slots=True)
@@ -48,7 +49,7 @@ class MemoryDraft:
             last.enable[bit] = draft.control_mux(enable, 1, last.enable[bit])
 
     def finish(self) -> Memory:
-        rows, size = sorted(self.initial), (self.width + 63) // 64
+        rows, size = sorted(self.initial), word_count(self.width)
         packed = b"".join(self.initial[row].to_bytes(8 * size, "little") for row in rows)
         return Memory(
             path=self.path,

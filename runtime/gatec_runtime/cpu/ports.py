@@ -11,6 +11,7 @@ import numpy as np
 from gatec_runtime.cpu import records
 from gatec_runtime.engine import Batch, Mismatches, Random, Values
 from gatec_runtime.plan import Part, Plan
+from gatec_runtime.values import word_count
 
 _CACHE_LINE = 64
 
@@ -53,9 +54,9 @@ class BatchRecord:
         self.mismatches = None
         if batch.expected:
             widest = max((output.width for output in outputs if output.expected.data), default=1)
-            seen = np.zeros((datasets, -(-widest // 64)), np.uint64)
+            seen = np.zeros((datasets, word_count(widest)), np.uint64)
             self.mismatches = Mismatches(np.full(datasets, -1, np.int64), np.zeros(datasets, np.int32), seen)
-            record.failed = self._heap.array(np.zeros(-(-datasets // 64), np.uint64))
+            record.failed = self._heap.array(np.zeros(word_count(datasets), np.uint64))
             record.failed_cycle = self._heap.array(self.mismatches.cycle)
             record.failed_port = self._heap.array(self.mismatches.port)
             record.failed_value = self._heap.array(seen)

@@ -12,6 +12,7 @@ from gatec_runtime.cpu.layout import Layout
 from gatec_runtime.cpu.machine import allocate
 from gatec_runtime.engine import Words
 from gatec_runtime.plan import Group
+from gatec_runtime.values import word_count
 
 _MOSTLY_UNUSED = 1 << 22  # bits; a memory this large should take up only the pages that are written
 
@@ -57,7 +58,7 @@ class Storage:
         if shared:
             return self._packed(number)[instances.start : instances.stop, :, rows.start : rows.stop].copy()
         first_word, skipped = divmod(datasets.start, 64)
-        contents = np.empty((len(instances), skipped + len(datasets), len(rows), -(-memory.width // 64)), np.uint64)
+        contents = np.empty((len(instances), skipped + len(datasets), len(rows), word_count(memory.width)), np.uint64)
         self._move_rows(number, instances, first_word, rows.start, contents, to_plain=True)
         return contents[:, skipped:]
 
@@ -71,12 +72,12 @@ class Storage:
             contents.dtype != np.uint64 or not (contents.flags.aligned and contents[0, 0].flags.c_contiguous)
         ):
             contents = np.array(contents, np.uint64, order="C")
-        shape = (len(instances), self._layout.setup.datasets, rows, -(-memory.width // 64))
+        shape = (len(instances), self._layout.setup.datasets, rows, word_count(memory.width))
         self._move_rows(number, instances, 0, first_row, np.broadcast_to(contents, shape), to_plain=False)
 
     def _packed(self, number: int) -> Words:
         memory, _ = self._memories[number]
-        return self._contents[number].reshape(self._instances, 1, memory.depth, -(-memory.width // 64))
+        return self._contents[number].reshape(self._instances, 1, memory.depth, word_count(memory.width))
 
     def _move_rows(
         self, number: int, instances: range, first_word: int, first_row: int, plain: Words, to_plain: bool

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gatec_runtime.bundle import Bundle
-from gatec_runtime.cuda.pieces import PIECE, piece_count, value_bytes
+from gatec_runtime.cuda.pieces import PIECE, piece_count
 from gatec_runtime.cuda.program import TILE, Programs, load_programs
 from gatec_runtime.engine import Setup
 from gatec_runtime.plan import Exchange, Memory, Part, Plan, Port
+from gatec_runtime.values import value_size, word_count
 
 STAGING_BYTES = 16 << 20
 """About the most that one transfer moves."""
@@ -36,7 +37,7 @@ class Layout:
 
     @cached_property
     def words(self) -> int:
-        return 2 * -(-self.setup.datasets // 64)
+        return 2 * word_count(self.setup.datasets)
 
     @property
     def signal_bytes(self) -> int:
@@ -64,7 +65,7 @@ class Layout:
     def memory_bytes(self, group: int) -> list[int]:
         instances, threads = len(self.part.groups[group].instances), self.threads(group)
         return [
-            memory.depth * (instances * 8 * -(-memory.width // 64))
+            memory.depth * (instances * 8 * word_count(memory.width))
             if self.is_shared(group, number)
             else memory.depth * memory.width * threads * 4
             for number, memory in enumerate(self.memories(group))
@@ -88,12 +89,12 @@ class Layout:
 
     @cached_property
     def widest_output_words(self) -> int:
-        return max((-(-port.width // 64) for port in self.outputs), default=0)
+        return max((word_count(port.width) for port in self.outputs), default=0)
 
     @cached_property
     def stretch(self) -> int:
         """The most cycles whose vectors cross to the GPU in one transfer."""
-        values = sum(value_bytes(port.width) for port in self.inputs + 3 * self.outputs)
+        values = sum(value_size(port.width) for port in self.inputs + 3 * self.outputs)
         return max(1, min(_MAX_STRETCH, STAGING_BYTES // max(1, values * self.words * 32)))
 
     @cached_property
@@ -131,7 +132,7 @@ class Layout:
         return sum(-(-size // _ALIGNMENT) * _ALIGNMENT for size in sizes + held)
 
     def _vector_bytes(self, ports: list[Port]) -> int:
-        return sum(8 + self.setup.datasets * self.stretch * value_bytes(port.width) for port in ports)
+        return sum(8 + self.setup.datasets * self.stretch * value_size(port.width) for port in ports)
 
 
 def _tiled_bytes(threads: int, slots: int) -> int:

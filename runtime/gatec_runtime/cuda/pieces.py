@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatec_runtime.cuda.program import PIECE_BITS
+from gatec_runtime.values import value_size
 
 _FIELDS = (
     *("values", "dataset_stride", "step_stride", "value_bytes"),
@@ -19,13 +20,8 @@ PIECE = np.dtype([(name, np.uint64) for name in _FIELDS])
 Pieces = NDArray[Any]
 
 
-def value_bytes(width: int) -> int:
-    """The size of one value of a port."""
-    return next((size for size in (1, 2, 4) if width <= 8 * size), 8 * -(-width // 64))
-
-
 def piece_count(width: int) -> int:
-    return -(-8 * value_bytes(width) // PIECE_BITS)
+    return -(-8 * value_size(width) // PIECE_BITS)
 
 
 def cut_into_pieces(wholes: Pieces) -> Pieces:

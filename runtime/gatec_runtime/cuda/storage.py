@@ -12,6 +12,7 @@ from gatec_runtime.cuda.gpu import Gpu
 from gatec_runtime.cuda.layout import STAGING_BYTES
 from gatec_runtime.cuda.pieces import PIECE, Pieces, cut_into_pieces, piece_count
 from gatec_runtime.engine import Words
+from gatec_runtime.values import word_count
 
 
 def _slices(count: int, bytes_each: int) -> Iterator[slice]:
@@ -59,7 +60,7 @@ class SharedMemory:
     def __init__(self, gpu: Gpu, width: int, depth: int, size: int) -> None:
         self._stream = gpu.stream
         self.width, self.depth = width, depth
-        self._row_words = -(-width // 64)
+        self._row_words = word_count(width)
         self.cells = gpu.zeros(size)
 
     def read(self, instances: range, rows: range, datasets: range) -> Words:
@@ -86,7 +87,7 @@ class LaneMemory:
     def __init__(self, gpu: Gpu, width: int, depth: int, size: int, threads: int) -> None:
         self._gpu = gpu
         self.width, self.depth = width, depth
-        self._row_words = -(-width // 64)
+        self._row_words = word_count(width)
         self._threads = threads
         self.cells = gpu.zeros(size)
 

@@ -16,9 +16,10 @@ from gatec_runtime.cuda.cycles import Cycles
 from gatec_runtime.cuda.driver import call
 from gatec_runtime.cuda.gpu import Gpu
 from gatec_runtime.cuda.layout import Layout
-from gatec_runtime.cuda.pieces import PIECE, cut_into_pieces, value_bytes
+from gatec_runtime.cuda.pieces import PIECE, cut_into_pieces
 from gatec_runtime.engine import Batch, Mismatches, Random, Values
 from gatec_runtime.plan import Indices, Port
+from gatec_runtime.values import value_size, word_count
 
 _NONE_WRONG = 0xFFFFFFFFFFFFFFFF
 _NO_VALUES = (0, 0, 0, 0)
@@ -44,7 +45,7 @@ class _Mirror:
         return self._host[start : start + size], self.address + start
 
     def take_values(self, datasets: int, cycles: int, width: int) -> tuple[Values, Place]:
-        size = value_bytes(width)
+        size = value_size(width)
         space, address = self.take(datasets * cycles * size)
         shape = (datasets, cycles, size // 8) if width > 64 else (datasets, cycles)
         place = (address, cycles * size if datasets > 1 else 0, size if cycles > 1 else 0, size)
@@ -180,7 +181,7 @@ class Vectors:
         stream, layout = self._gpu.stream, self._gpu.layout
         first_wrong = stream.download(self._first_wrong, (layout.setup.datasets,))
         wrong = first_wrong != _NONE_WRONG
-        words = max(-(-self._outputs.width[port] // 64) for port in batch.expected)
+        words = max(word_count(self._outputs.width[port]) for port in batch.expected)
         seen = np.zeros((layout.setup.datasets, words), np.uint64)
         if wrong.any():
             seen[wrong] = stream.download(self._seen, (len(seen), layout.widest_output_words))[wrong, :words]
