@@ -47,12 +47,16 @@ def plan_traffic(
     for piece in pieces:
         row, instance = np.nonzero((home[piece.inputs] != piece.part) & (home[piece.inputs] != EVERYWHERE))
         requests.append(np.stack([piece.inputs[row, instance], piece.part[instance], piece.level[instance]]))
-    crossing_signals = len(np.unique(np.hstack(requests)[0]))
+    signal, part, _ = np.hstack(requests)
+    crossing_signals = len(np.unique(signal))
 
+    reaches = np.eye(parts, dtype=np.bool_)
+    for pair in np.unique(home[signal] * parts + part).tolist():
+        _connect(reaches, *divmod(pair, parts))
     reporter = []
     for signals in ports:
         made = signals[home[signals] != EVERYWHERE]
-        reporter.append(int(np.bincount(home[made], minlength=1).argmax()))
+        reporter.append(_choose_reporter(reaches, home[made]))
         away = made[home[made] != reporter[-1]]
         requests.append(np.stack(np.broadcast_arrays(away, reporter[-1], last + 1)))
 
@@ -72,3 +76,23 @@ def plan_traffic(
         deliveries.append(Delivery(before, crossing[rows].astype(np.int32), home[crossing[rows]], wanted[:, rows]))
         due[rows] = _NEVER
     return Traffic(deliveries, reporter, crossing_signals)
+
+
+def _connect(reaches: Mask, sender: int, reader: int) -> None:
+    """`reaches[a, b]` says that signals get from part `a` to part `b`, directly or through others."""
+    reaches[reaches[:, sender]] |= reaches[reader]
+
+
+def _choose_reporter(reaches: Mask, homes: Nodes) -> int:
+    """Of the parts that make a port's bits, the furthest downstream, and then the one that makes the most.
+
+    Bits that went upstream would keep a part from running ahead of its readers.
+    """
+    makers, bits = np.unique(homes, return_counts=True)
+    if not len(makers):
+        return 0
+    downstream = reaches[np.ix_(makers, makers)].sum(axis=1)
+    reporter = int(makers[np.lexsort((-bits, downstream))[0]])
+    for maker in makers.tolist():
+        _connect(reaches, maker, reporter)
+    return reporter

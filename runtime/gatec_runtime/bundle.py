@@ -14,7 +14,7 @@ from typing import Any
 from gatec_runtime import logic, plan, probe, tables
 from gatec_runtime.errors import InputError, RunError
 
-FORMAT = 1
+FORMAT = 2
 """Covers the manifest, the tables, and the calls between this package and a bundle's compiled code."""
 
 MANIFEST = "manifest.json"

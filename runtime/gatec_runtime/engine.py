@@ -63,7 +63,7 @@ class Mismatches:
 
 
 class Link(Protocol):
-    """A part's way to the others. At each exchange: `open`, write the part's rows, `meet`, read any rows."""
+    """A part's way to the others. At each exchange: `open`, write the part's rows, `meet`, read its `receive_rows`."""
 
     @property
     def address(self) -> int:
@@ -73,7 +73,7 @@ class Link(Protocol):
         """The mailbox, of shape (rows, words). It is valid until the next `open`."""
 
     def meet(self, exchange: int) -> None:
-        """Wait until every part's rows are in the mailbox. Raises `RunError` if the run has failed."""
+        """Wait until the rows that this part reads are in the mailbox. Raises `RunError` if the run has failed."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,6 +24,7 @@ from gatec_runtime.verdicts import Verdicts
 from gatec_runtime.worker import runs
 
 _BATCH_SECONDS = 0.25  # progress, signals and hangs are seen between batches
+_LINKED_BATCH_SECONDS = 2.0  # parts are level again at a batch's end, so slow ones get longer to even out their work
 _BATCH_BYTES = 1 << 27
 _SMALL_BATCH_BYTES = 1 << 20
 _LONG_BATCH = 512  # enough cycles that longer rows would not stream any better
@@ -133,7 +134,10 @@ class Loop:
         return max(1, min(_BATCH_BYTES // size, max(_LONG_BATCH, _SMALL_BATCH_BYTES // size)))
 
     def _set_pace(self, cycles: int, seconds: float) -> None:
-        pace = max(1, min(int(cycles * _BATCH_SECONDS / max(seconds, 1e-6)), 64 * cycles))
+        rate = cycles / max(seconds, 1e-6)
+        pace = max(1, min(int(rate * _BATCH_SECONDS), 64 * cycles))
+        if len(self._task.plan.parts) > 1:
+            pace = max(pace, min(int(rate * _LINKED_BATCH_SECONDS), 64))
         self._pace = pace if pace < 64 else pace // 64 * 64
 
     def _save_if_due(self, cycles_run: int, cycle: int) -> None:

@@ -23,11 +23,10 @@ from gatec_runtime.crew import HANG_TIMEOUT, fault, hang
 from gatec_runtime.engine import Words
 from gatec_runtime.errors import GatecError, InputError, RunError
 from gatec_runtime.guard import describe, exit_status, handling_stops, log
-from gatec_runtime.link import Calls, exchanges
+from gatec_runtime.link import Calls, exchanges, rows_passed
 from gatec_runtime.names import counted
 from gatec_runtime.options import Options
 from gatec_runtime.placement import Seat, seat_name, wants_gpus
-from gatec_runtime.plan import Exchange
 from gatec_runtime.worker import Request, Worker
 
 _CONTROL, _ROWS = 0, 1  # message tags
@@ -80,8 +79,8 @@ class MpiLink:
             mailbox = self._mailboxes[own.number] = np.zeros((own.rows, words), np.uint64)
             others = [(first_rank + part, step) for part, step in enumerate(steps) if part != seat.part]
             self._routes[own.number] = (
-                [(rank, mailbox[rows]) for rank, step in others if (rows := _stretch(step, own))],
-                [(rank, mailbox[rows]) for rank, step in others if (rows := _stretch(own, step))],
+                [(rank, mailbox[rows]) for rank, step in others if (rows := rows_passed(step, own))],
+                [(rank, mailbox[rows]) for rank, step in others if (rows := rows_passed(own, step))],
             )
         self._calls = Calls(Calls.Open(self._open_for_c), Calls.Meet(self._meet_for_c))
         self.address = ctypes.addressof(self._calls)
@@ -109,12 +108,6 @@ class MpiLink:
             self.interruption = error
             return 1
         return 0
-
-
-def _stretch(sender: Exchange, receiver: Exchange) -> slice | None:
-    rows = receiver.receive_rows
-    rows = rows[(sender.first_row <= rows) & (rows < sender.first_row + len(sender.send))]
-    return slice(int(rows.min()), int(rows.max()) + 1) if len(rows) else None
 
 
 class MpiCrew:

@@ -1,10 +1,10 @@
 /* The exchange between parts on one machine, through shared memory.
  *
- *     shared = header, a counter for each part, two mailboxes
+ *     shared = a counter for each part, then a ring of rounds; a round has a mailbox for each exchange of one cycle
  *
- * Meetings take the two mailboxes in turn, so one barrier is enough for each: a part can write a mailbox again only
- * after the next meeting, which the others reach only when they have read it. A failed run needs no flag here,
- * because the launcher kills its parts.
+ * A part waits only for the parts that it reads, so one that is read can run ahead, until it comes round the ring to
+ * a mailbox that is still unread. That evens out the cycles in which one part has more to do than another. A failed
+ * run needs no flag here, because the launcher kills its parts.
  */
 #define _GNU_SOURCE
 #include "link.h"
@@ -13,27 +13,36 @@
 #include <linux/futex.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 enum { LINE = 128, YIELDS = 8 };
 
-struct shared {
-    _Alignas(LINE) _Atomic uint32_t arrivals; /* of all parts at all meetings so far; it may wrap */
-    _Atomic uint32_t sleepers;
-    struct {
-        _Alignas(LINE) _Atomic uint64_t meetings; /* that this part has reached; the launcher watches it */
-    } part[];
+struct counter {
+    _Alignas(LINE) _Atomic int64_t meetings; /* that this part has reached; the launcher watches it too */
+    _Atomic uint32_t alarms, sleepers;       /* the others sleep until `alarms` changes */
 };
 
+struct peers {
+    int64_t count;
+    const int32_t *parts;
+};
+
+/* One exchange, as one part sees it. */
+struct route {
+    int64_t offset; /* of its mailbox in a round */
+    struct peers senders, readers;
+};
+
+/* link.py fills this, and repeats these three structures. */
 struct local_link {
     struct gatec_link calls;
-    struct shared *shared;
-    uint64_t *mailbox[2];
-    uint32_t parts, part;
-    int64_t spin_ns;
+    struct counter *counters;
+    uint64_t *ring;
+    int64_t rounds, round_words, exchanges;
+    const struct route *routes;
+    int64_t part, spin_ns;
 };
 
 static int64_t now_ns(void) {
@@ -50,12 +59,10 @@ static void relax(void) {
 #endif
 }
 
-static int reached(uint32_t arrivals, uint32_t goal) { return (int32_t)(arrivals - goal) >= 0; }
-
-static int spin_for(struct shared *shared, uint32_t goal, int64_t spin_ns) {
+static int spin_for(struct counter *other, int64_t goal, int64_t spin_ns) {
     for (int64_t deadline = now_ns() + spin_ns; now_ns() < deadline;) {
         for (int turn = 0; turn < 16; turn++) {
-            if (reached(shared->arrivals, goal)) return 1;
+            if (other->meetings >= goal) return 1;
             relax();
         }
     }
@@ -63,46 +70,47 @@ static int spin_for(struct shared *shared, uint32_t goal, int64_t spin_ns) {
 }
 
 /* When parts share a core, handing it to the late one is cheaper than going to sleep. */
-static int yield_for(struct shared *shared, uint32_t goal) {
+static int yield_for(struct counter *other, int64_t goal) {
     for (int turn = 0; turn < YIELDS; turn++) {
         sched_yield();
-        if (reached(shared->arrivals, goal)) return 1;
+        if (other->meetings >= goal) return 1;
     }
     return 0;
 }
 
-static void sleep_for(struct shared *shared, uint32_t goal) {
-    shared->sleepers++;
-    for (uint32_t seen; !reached(seen = shared->arrivals, goal);)
-        syscall(SYS_futex, &shared->arrivals, FUTEX_WAIT, seen, NULL, NULL, 0);
-    shared->sleepers--;
+static void sleep_for(struct counter *other, int64_t goal) {
+    other->sleepers++;
+    for (uint32_t seen; seen = other->alarms, other->meetings < goal;)
+        syscall(SYS_futex, &other->alarms, FUTEX_WAIT, seen, NULL, NULL, 0);
+    other->sleepers--;
 }
 
+static void wait_for(const struct local_link *link, const struct peers *peers, int64_t goal) {
+    for (int64_t i = 0; i < peers->count; i++) {
+        struct counter *other = &link->counters[peers->parts[i]];
+        if (other->meetings < goal && !spin_for(other, goal, link->spin_ns) && !yield_for(other, goal))
+            sleep_for(other, goal);
+    }
+}
+
+/* A part has read the mailbox of one meeting when it reaches the next. */
 static uint64_t *open_mailbox(struct gatec_link *calls, int32_t exchange) {
-    struct local_link *link = (struct local_link *)calls;
-    (void)exchange;
-    return link->mailbox[link->shared->part[link->part].meetings % 2];
+    const struct local_link *link = (const struct local_link *)calls;
+    int64_t done = link->counters[link->part].meetings, last_use = done + 1 - link->rounds * link->exchanges;
+    if (last_use > 0) wait_for(link, &link->routes[exchange].readers, last_use + 1);
+    return link->ring + done / link->exchanges % link->rounds * link->round_words + link->routes[exchange].offset;
 }
 
 static int32_t meet(struct gatec_link *calls, int32_t exchange) {
-    struct local_link *link = (struct local_link *)calls;
-    struct shared *shared = link->shared;
-    uint32_t goal = (uint32_t)++shared->part[link->part].meetings * link->parts;
-    (void)exchange;
-    if (++shared->arrivals == goal) {
-        if (shared->sleepers) syscall(SYS_futex, &shared->arrivals, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
-    } else if (!spin_for(shared, goal, link->spin_ns) && !yield_for(shared, goal)) {
-        sleep_for(shared, goal);
+    const struct local_link *link = (const struct local_link *)calls;
+    struct counter *own = &link->counters[link->part];
+    int64_t reached = ++own->meetings;
+    if (own->sleepers) {
+        own->alarms++;
+        syscall(SYS_futex, &own->alarms, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
     }
+    wait_for(link, &link->routes[exchange].senders, reached);
     return 0;
 }
 
-struct gatec_link *gatec_link_create(void *shared, uint64_t *first_mailbox, uint64_t *second_mailbox, uint32_t parts,
-                                     uint32_t part, int64_t spin_ns) {
-    struct local_link *link = malloc(sizeof *link);
-    if (!link) return NULL;
-    *link = (struct local_link){{open_mailbox, meet}, shared, {first_mailbox, second_mailbox}, parts, part, spin_ns};
-    return &link->calls;
-}
-
-void gatec_link_destroy(struct gatec_link *link) { free(link); }
+void gatec_link_parts(struct local_link *link) { link->calls = (struct gatec_link){open_mailbox, meet}; }
