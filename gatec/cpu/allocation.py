@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gatec.cpu.chunking import find_starts
 from gatec.cpu.targets import Target
 from gatec.logic import network
 from gatec.logic.guards import Guards
@@ -27,6 +28,9 @@ INDEX_MASK = (1 << AREA_SHIFT) - 1
 COPY = 0xF0
 _END_OF_CHUNK = -1
 _READ_MEMORY = -2
+_TILES_OWN = (IN_STATE, IN_FRAME)
+_FETCH_COST = 4  # instructions that could run while a tile's value comes to the nearest cache
+_CALL_COST = 40
 
 Chunk = NDArray[np.int32]
 """Rows of (table, result, a, b, c). The last four are places, `area << AREA_SHIFT | index`, or `NONE`.
@@ -50,7 +54,7 @@ class _Request(ctypes.Structure):
             *("store_count", "store_slot", "store_value"),
             "store_old",  # for each store, the node of the value that it overwrites, or NONE
             "kept_until",  # for each node, the node before which the engine last needs it in the frame, or NONE
-            *("class_of", "class_count"),
+            *("class_of", "class_count", "starts_chunk"),
             *("registers", "ternary", "chunk_operations"),
             "frame_place",  # given back, for the nodes that are kept or read from a memory
             *("code", "code_size", "frame_size", "local_size"),  # given back
@@ -82,6 +86,7 @@ def _ask(mapped: Mapped, guards: Guards, read_nodes: dict[int, Nodes], target: T
         "store_old": old,
         "kept_until": _kept_until(mapped, guards, read_nodes),
         "class_of": guards.class_of,
+        "starts_chunk": find_starts(mapped, guards, target.chunk_operations),
         "frame_place": frame_place,
         "code": rows,
     }
@@ -131,8 +136,14 @@ def allocate(mapped: Mapped, guards: Guards, widths: list[int], target: Target, 
         frame_size=(unused + 1) | 1,  # odd, so that the same place of different tiles falls in different cache sets
         local_size=request.local_size,
         instructions=sum(map(len, chunks)),
+        costs=np.array([_cost(chunk) for chunk in chunks], np.int32),
     )
     return Code(chunks, routine)
+
+
+def _cost(chunk: Chunk) -> int:
+    places = chunk[:, 1:]
+    return _CALL_COST + len(chunk) + _FETCH_COST * len(np.unique(places[np.isin(places >> AREA_SHIFT, _TILES_OWN)]))
 
 
 def _nodes_by_read(mapped: Mapped) -> dict[int, Nodes]:

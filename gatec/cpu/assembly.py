@@ -10,7 +10,8 @@ from gatec.cpu.targets import Target
 _ARGUMENTS = {IN_STATE: "rdi", IN_FRAME: "rsi", IN_LOCAL: "rdx"}
 _SPARE_POINTERS = ("rax", "rcx", "r8", "r9", "r10", "r11")
 _TWO_INPUTS = {0xC0: "vpand", 0xFC: "vpor", 0x3C: "vpxor", 0x0C: "vpandn"}
-_NOT = 0x0F
+_NOT, _AND_NOT = 0x0F, 0x0C
+_NEEDS_PREFIX = {f"ymm{number}" for number in range(8, 16)}  # a byte more, as the last operand
 _WORTH_A_POINTER = 3  # uses: setting one takes 7 bytes, and each use saves 3
 
 
@@ -63,6 +64,8 @@ def _avx512(table: int, result: str, a: str, b: str, c: str) -> str:
 
 def _avx2(table: int, result: str, a: str, b: str, _: str) -> str:
     if b:
+        if table != _AND_NOT and b in _NEEDS_PREFIX:
+            a, b = b, a
         return f"{_TWO_INPUTS[table]} {result}, {a}, {b}"
     if table == COPY:
         return f"vmovdqa {result}, {a}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import platform
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,9 @@ import gatec_runtime
 from gatec.cpu import assembly, portable
 from gatec.cpu.allocation import COPY, INDEX_MASK, Chunk, Code, allocate
 from gatec.cpu.targets import TARGETS, Target
+from gatec.logic.guards import no_guards
 from gatec.logic.kernel import Kernel
-from gatec.logic.mapping import map_guarded
+from gatec.logic.mapping import map_busy, map_guarded, resets_of
 from gatec.templating import template
 from gatec.toolchain import library_from, shared_library
 from gatec_runtime import tables
@@ -26,6 +28,14 @@ from gatec_runtime.plan import Plan
 _COSTS = "cpu/costs.json"
 _ENGINE_SOURCE = Path(gatec_runtime.__file__).parent / "native" / "cpu"
 _CHUNKS_IN_A_FILE = 24  # files are compiled side by side
+_WORTH_A_VERSION = 0.96  # of the general code's cost
+
+
+@dataclass(frozen=True, eq=False)
+class _Versions:
+    kernel: Kernel
+    general: Code
+    busy: Code | None
 
 
 def emit(kernels: Sequence[Kernel], plan: Plan, targets: Sequence[str]) -> dict[str, bytes]:
@@ -33,19 +43,24 @@ def emit(kernels: Sequence[Kernel], plan: Plan, targets: Sequence[str]) -> dict[
     files, counts = {}, {}
     for name in targets:
         target = _buildable(name)
-        codes = _compile(kernels, target)
-        routines = program.Program(target.tile_words, tuple(code.routine for code in codes))
+        versions = _compile(kernels, target)
+        routines = program.Program(
+            target.tile_words, tuple(each.general.routine for each in versions), tuple(map(_busy_entry, versions))
+        )
         files[program.PROGRAM.format(target=name)] = tables.dump(routines)
-        files[program.KERNELS.format(target=name)] = _kernel_library(kernels, codes, target).read_bytes()
+        files[program.KERNELS.format(target=name)] = _kernel_library(versions, target).read_bytes()
         files[program.ENGINE.format(target=name)] = _engine_library(target).read_bytes()
-        counts[name] = {kernel.name: _count(code) for kernel, code in zip(kernels, codes, strict=True)}
+        counts[name] = {each.kernel.name: _count(each.busy or each.general) for each in versions}
     if counts:
         files[_COSTS] = json.dumps(counts, indent=1, sort_keys=True).encode()
     return files
 
 
 def costs(bundle: Bundle) -> dict[str, dict[str, dict[str, int]]]:
-    """For each CPU target and kernel: the `instructions`, `operations`, `loads` and `stores` of one tile and cycle."""
+    """For each CPU target and kernel: the `instructions`, `operations`, `loads` and `stores` of one tile and cycle.
+
+    They are those of a cycle in which nothing is idle and no reset is on.
+    """
     return json.loads(bundle.read(_COSTS)) if _COSTS in bundle.manifest["files"] else {}
 
 
@@ -55,21 +70,37 @@ def _buildable(name: str) -> Target:
     return TARGETS[name]
 
 
-def _compile(kernels: Sequence[Kernel], target: Target) -> list[Code]:
-    codes, chunk_count = [], 0
+def _compile(kernels: Sequence[Kernel], target: Target) -> list[_Versions]:
+    versions, chunk_count = [], 0
     for kernel in kernels:
+        widths = [width for width, _ in kernel.memories]
         mapped, guards = map_guarded(kernel, target.ternary)
-        codes.append(allocate(mapped, guards, [width for width, _ in kernel.memories], target, chunk_count))
-        chunk_count += len(codes[-1].chunks)
-    return codes
+        general, busy = allocate(mapped, guards, widths, target, chunk_count), None
+        chunk_count += len(general.chunks)
+        if len(guards.literals) > 1 or resets_of(kernel):
+            mapped = map_busy(kernel, target.ternary)
+            trial = allocate(mapped, no_guards(mapped), widths, target, chunk_count)
+            if trial.routine.costs.sum() <= _WORTH_A_VERSION * general.routine.costs.sum():
+                busy = trial
+                chunk_count += len(busy.chunks)
+        versions.append(_Versions(kernel, general, busy))
+    return versions
 
 
-def _kernel_library(kernels: Sequence[Kernel], codes: Sequence[Code], target: Target) -> Path:
+def _busy_entry(versions: _Versions) -> program.Busy | None:
+    if versions.busy is None:
+        return None
+    resets = resets_of(versions.kernel)
+    return program.Busy(versions.busy.routine, resets.inputs, resets.slots)
+
+
+def _kernel_library(versions: Sequence[_Versions], target: Target) -> Path:
     suffix, render = ("c", portable.render) if target.name == "portable" else ("s", assembly.render)
     chunks = [
-        (f"chunk_{number}_of_{kernel.name}", chunk)
-        for kernel, code in zip(kernels, codes, strict=True)
-        for number, chunk in enumerate(code.chunks)
+        (f"{prefix}_{number}_of_{each.kernel.name}", chunk)
+        for each in versions
+        for prefix, code in (("chunk", each.general), ("busy_chunk", each.busy))
+        for number, chunk in enumerate(code.chunks if code else ())
     ]
     sources = {}
     for start in range(0, max(1, len(chunks)), _CHUNKS_IN_A_FILE):

@@ -20,8 +20,8 @@ class Target:
 TARGETS = {
     target.name: target
     for target in (
-        Target("avx512", 8, 32, ternary=True, chunk_operations=1200, engine_flags=("-mavx512f", "-mavx512dq")),
-        Target("avx2", 4, 16, ternary=False, chunk_operations=1200, engine_flags=("-mavx2",)),
+        Target("avx512", 8, 32, ternary=True, chunk_operations=1500, engine_flags=("-mavx512f", "-mavx512dq")),
+        Target("avx2", 4, 16, ternary=False, chunk_operations=2400, engine_flags=("-mavx2",)),
         Target("portable", 2, 16, ternary=False, chunk_operations=300, engine_flags=()),
     )
 }

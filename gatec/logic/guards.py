@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gatec.logic.mapped import OPERATION, Nodes
+from gatec.logic.mapped import OPERATION, Mapped, Nodes
 from gatec.logic.network import Network, call
 from gatec_runtime.logic import Literals
 
@@ -34,7 +34,7 @@ class Guards:
     """The guards of each class. Class 0 has none, and holds the guards and all other results."""
 
 
-def no_guards(network: Network) -> Guards:
+def no_guards(network: Network | Mapped) -> Guards:
     return Guards(np.zeros(len(network.kind), np.int32), (np.empty(0, np.int32),))
 
 

@@ -12,6 +12,7 @@ from gatec.logic.kernel import Kernel
 from gatec.logic.mapped import Mapped
 from gatec.logic.network import Network, cover, fold_inversions, from_kernel, resubstitute, to_mapped
 from gatec.logic.ordering import find_replaced, order
+from gatec.logic.resets import Resets, find_resets, without_resets
 
 Result = TypeVar("Result")
 
@@ -45,16 +46,27 @@ def _two_input(kernel: Kernel) -> list[Network]:
 
 @_once
 def _three_input(kernel: Kernel) -> Network:
+    return _covered(_two_input(kernel))
+
+
+def _covered(networks: list[Network]) -> Network:
     """The fewest two-input operations do not always give the fewest of three."""
-    networks = [resubstitute(cover(network), ternary=True) for network in _two_input(kernel)]
-    return fold_inversions(min(networks, key=lambda network: len(network.kind)), ternary=True)
+    covers = [resubstitute(cover(network), ternary=True) for network in networks]
+    return fold_inversions(min(covers, key=lambda network: len(network.kind)), ternary=True)
+
+
+def _for_target(kernel: Kernel, ternary: bool) -> Network:
+    return _three_input(kernel) if ternary else fold_inversions(_two_input(kernel)[-1], ternary=False)
+
+
+def _without_guards(network: Network, kernel: Kernel) -> Mapped:
+    return to_mapped(order(network, find_replaced(network, kernel), no_guards(network))[0], kernel)
 
 
 @_once
 def map_ternary(kernel: Kernel) -> Mapped:
     """Operations of up to three inputs, with any table."""
-    network = _three_input(kernel)
-    return to_mapped(order(network, find_replaced(network, kernel), no_guards(network))[0], kernel)
+    return _without_guards(_three_input(kernel), kernel)
 
 
 def map_guarded(kernel: Kernel, ternary: bool) -> tuple[Mapped, Guards]:
@@ -62,7 +74,22 @@ def map_guarded(kernel: Kernel, ternary: bool) -> tuple[Mapped, Guards]:
 
     Unless `ternary`, they are AND, OR, XOR, AND with either operand inverted, and NOT where a result needs it.
     """
-    network = _three_input(kernel) if ternary else fold_inversions(_two_input(kernel)[-1], ternary=False)
+    network = _for_target(kernel, ternary)
     replaces = find_replaced(network, kernel)
     network, guards = order(network, replaces, find_guards(network, replaces))
     return to_mapped(network, kernel), guards
+
+
+@_once
+def resets_of(kernel: Kernel) -> Resets:
+    return find_resets(_two_input(kernel)[-1], kernel)
+
+
+def map_busy(kernel: Kernel, ternary: bool) -> Mapped:
+    """For cycles in which little is idle and no reset is on: the same kinds of operation, in their best order."""
+    resets = resets_of(kernel)
+    if not resets:
+        return map_ternary(kernel) if ternary else _without_guards(_for_target(kernel, ternary), kernel)
+    networks = _two_input(kernel)[0 if ternary else -1 :]
+    networks = [resubstitute(without_resets(network, resets), ternary=False) for network in networks]
+    return _without_guards(_covered(networks) if ternary else fold_inversions(networks[0], ternary), kernel)

@@ -11,6 +11,7 @@ from gatec.logic.mapped import OPERATION, Nodes
 from gatec.logic.network import Network, call, listed, renumbered
 from gatec_runtime.logic import STATE
 
+_SHORT_STRETCH = 48  # operations; within so few, going depth first does as well as dividing further
 _MOST_FOR_THOROUGH = 150_000  # nodes; looking further ahead takes three times as long, and saves a few stores in 100
 
 
@@ -28,6 +29,8 @@ def find_replaced(network: Network, kernel: Kernel) -> Nodes:
 def order(network: Network, replaces: Nodes, guards: Guards) -> tuple[Network, Guards]:
     """A sorted network in an order that keeps few values alive, each class in few stretches and each read together."""
     stretch = _stretches(network, guards)
+    call("divide", network, replaces, stretch, _SHORT_STRETCH)
+    stretch[network.kind != OPERATION] = stretch.max() + 1
     depth = np.zeros(len(network.kind), np.int32)
     call("measure_depth", network, depth)
     goals = _goals(network, guards, stretch, depth)

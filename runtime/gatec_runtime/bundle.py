@@ -47,7 +47,7 @@ class Bundle:
         if manifest["format"] != FORMAT:
             raise InputError(
                 f"{folder} has bundle format version {manifest['format']}, and this gatec reads version {FORMAT}; "
-                f"upgrade gatec, or start the bundle with its own {self.folder / 'run'}"
+                f"start the bundle with its own {self.folder / 'run'}, or compile it again"
             )
         if manifest.get("identity") != seal(manifest):
             raise self._damaged(MANIFEST, "was changed")

@@ -158,3 +158,16 @@ def multiply_accumulate(products=4, width=8):
                 term = terms[place - row] if place - row < width else 0
                 total[place], carry = full_adder_of_nands(circuit, total[place], term, carry)
     return circuit.kernel([], dict(enumerate(total, products * width)), name="accumulate")
+
+
+def resettable_kernel(flip_flops=150, name="resettable"):
+    """Input 0 clears the first slots at once while it is 0. The last slot sets the next ones while it is 1."""
+    circuit = Circuit(8, 2 * flip_flops + 1)
+    running, setting = circuit.inputs[0], circuit.state[-1]
+    seen = [circuit.node(AND, slot, running) for slot in circuit.state[:flip_flops]] + circuit.state[flip_flops:-1]
+    mixed = [
+        circuit.node(XOR, circuit.nand(seen[i - 1], circuit.inputs[2 + i % 6]), seen[i - 7]) for i in range(len(seen))
+    ]
+    values = [circuit.node(AND, value, running) for value in mixed[:flip_flops]]
+    values += [circuit.nand(value ^ 1, setting ^ 1) for value in mixed[flip_flops:]]
+    return circuit.kernel(mixed[::20], dict(enumerate([*values, circuit.inputs[1]])), name=name)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gatec.logic.mapped import OPERATION
-from gatec.logic.mapping import map_guarded, map_ternary
+from gatec.logic.mapping import map_busy, map_guarded, map_ternary, resets_of
 from gatec_runtime.logic import AND, INPUT, READ, STATE, XOR
 from tests.logic.circuits import (
     Circuit,
@@ -11,6 +11,7 @@ from tests.logic.circuits import (
     gated_kernel,
     multiply_accumulate,
     random_kernel,
+    resettable_kernel,
 )
 
 MAPPERS = {
@@ -84,3 +85,23 @@ def test_an_enable_guards_its_cone_but_not_what_an_output_needs_too():
     (guard,) = guards.literals[1]
     assert (mapped.kind[guard >> 1], mapped.operands[guard >> 1, 0], guard & 1) == (INPUT, 0, 0)
     assert np.count_nonzero(guards.class_of) == 500 + 3
+
+
+def test_resets_of_either_level_are_found_among_inputs_and_slots():
+    kernel = resettable_kernel()
+    resets = resets_of(kernel)
+    assert (resets.inputs.tolist(), resets.slots.tolist()) == ([0], [2 * (kernel.slot_count - 1) + 1])
+    assert not resets_of(multiply_accumulate())
+
+
+@pytest.mark.parametrize(("ternary", "operations_a_flip_flop"), [(True, 1), (False, 2)])
+def test_busy_code_is_right_while_the_resets_are_off_and_spends_nothing_on_them(ternary, operations_a_flip_flop):
+    kernel, random = resettable_kernel(), np.random.default_rng(0)
+    inputs, state = (random.random((count, 500)) < 0.5 for count in (kernel.input_count, kernel.slot_count))
+    inputs[0], state[-1] = True, False
+    mapped = map_busy(kernel, ternary)
+    values = values_of(mapped, inputs, state)
+    assert (values[mapped.outputs] == evaluate(kernel, inputs, state, ())).all()
+    assert (values[mapped.next_values] == state[mapped.next_slots]).all()
+    nots = np.count_nonzero((mapped.kind == OPERATION) & (mapped.table == 0x0F))
+    assert mapped.operation_count - nots == operations_a_flip_flop * (kernel.slot_count - 1)

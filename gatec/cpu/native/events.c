@@ -40,8 +40,9 @@ static void start_chunk(struct lister *self, int32_t class) {
     self->class = class;
 }
 
+/* Stores can make a chunk longer than was planned, but only so much. */
 static void continue_in(struct lister *self, int32_t class) {
-    if (class != self->class || self->count - self->chunk_start >= self->request->chunk_operations)
+    if (class != self->class || self->count - self->chunk_start >= 2 * self->request->chunk_operations)
         start_chunk(self, class);
 }
 
@@ -95,7 +96,7 @@ static void list_node(struct lister *self, int32_t node) {
         self->chunk_start = self->count;
     }
     if (kind == OPERATION) {
-        continue_in(self, request->class_of[node]);
+        (request->starts_chunk[node] ? start_chunk : continue_in)(self, request->class_of[node]);
         add(self, COMPUTE, node, count, operands);
     }
     if (request->kept_until[node] != NONE && !is_there_from_the_start(request, node)) add(self, KEEP, node, 1, &node);

@@ -23,6 +23,7 @@ struct request {
     int32_t *kept_until;
     const int32_t *class_of;
     int64_t class_count;
+    const uint8_t *starts_chunk;
     int64_t registers, ternary, chunk_operations;
     int32_t *frame_place;
     struct instruction *code;

@@ -128,6 +128,16 @@ int gatec_find_idle(const struct network *network, const struct question *questi
     return release(&arena);
 }
 
+/* For each node, the guards under which it is constant. */
+int gatec_find_constant(const struct network *network, const int32_t *guards, int64_t count, uint64_t *constant) {
+    struct arena arena = {0};
+    struct known *known = take(&arena, network->node_count, sizeof *known);
+    if (arena.failed) return release(&arena);
+    propagate_constants(network, &(struct question){.guard_count = count, .guards = guards}, known);
+    for (int32_t node = 0; node < network->node_count; node++) constant[node] = known[node].is[0] | known[node].is[1];
+    return release(&arena);
+}
+
 /* For each node, the most changes of class on a path from it to a root. */
 int gatec_count_changes(const struct network *network, const int32_t *class, int32_t *changes) {
     for (int32_t node = network->node_count - 1; node >= 0; node--) {

@@ -7,6 +7,7 @@ tiles the threads share.
 
 from __future__ import annotations
 
+import ctypes
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from functools import cached_property
 
 from gatec_runtime.cpu.machine import cache_bytes
 from gatec_runtime.cpu.program import Program, Routine
+from gatec_runtime.cpu.records import Habit
 from gatec_runtime.engine import Setup
 from gatec_runtime.plan import Exchange, Group, Memory, Part, Plan, Run
 
@@ -72,6 +74,11 @@ class Layout:
     def routines(self) -> list[Routine]:
         """For each wiring."""
         return [self.program.routines[wiring.kernel] for wiring in self.part.wirings]
+
+    def versions(self, wiring: int) -> list[Routine]:
+        """Its routine, and then its busy one if it has that."""
+        busy = self.program.busy[self.part.wirings[wiring].kernel]
+        return [self.routines[wiring], *([busy.routine] if busy else [])]
 
     @cached_property
     def slabs(self) -> list[range]:
@@ -182,22 +189,25 @@ class Layout:
         """For the fields of `struct workspace`, but for the staging area, which depends on the batch."""
         tile = self.program.tile_words
         widths = [memory.width for group in self.part.groups for memory, _ in self.memories(group)]
+        versions = [(routine, each) for i, routine in enumerate(self.routines) for each in self.versions(i)]
         own_slab = thread == 0 or len(self.slabs) > 1
         return {
-            "frames": tile * max((r.frame_size * self.tiles_together(r) for r in self.routines), default=0),
-            "local": tile * max((routine.local_size for routine in self.routines), default=0),
+            "frames": tile * max((each.frame_size * self.tiles_together(r) for r, each in versions), default=0),
+            "local": tile * max((each.local_size for _, each in versions), default=0),
             "rows": tile * (max(widths, default=0) + 1),
             "signals": self.part.signal_count * max(map(len, self.slabs)) if own_slab else 0,
             "trial_state": tile * max((len(group.slots) for group in self.part.groups), default=0),
+            "habits": len(self.routines) * ctypes.sizeof(Habit) // 8,
         }
 
-    def route_size(self, wiring: int, slab_words: int) -> int:
+    def route_size(self, wiring: int, routine: Routine, slab_words: int) -> int:
         group = self.part.groups[self.part.wirings[wiring].group]
-        return self.tiles(group, slab_words) * len(self.routines[wiring].inputs)
+        return self.tiles(group, slab_words) * len(routine.inputs)
 
     def total_size(self) -> int:
         size = sum(sum(self.workspace_sizes(thread).values()) for thread in range(self.threads))
         for group in self.part.groups:
             size += self.state_size(group) + sum(self.memory_size(group, *memory) for memory in self.memories(group))
-        shapes = set(map(len, self.slabs))
-        return size + sum(self.route_size(wiring, words) for wiring in range(len(self.routines)) for words in shapes)
+        for wiring, words in itertools.product(range(len(self.routines)), set(map(len, self.slabs))):
+            size += sum(self.route_size(wiring, routine, words) for routine in self.versions(wiring))
+        return size

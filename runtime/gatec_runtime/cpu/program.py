@@ -48,9 +48,23 @@ class Routine:
     frame_size: int
     local_size: int
     instructions: int
+    costs: Indices
+    """The time that each chunk takes, counted in instructions."""
+
+
+@dataclass(frozen=True, eq=False)
+class Busy:
+    """A second routine for a kernel. It skips nothing, and is the faster while little is idle."""
+
+    routine: Routine
+    reset_inputs: Indices
+    reset_slots: Indices
+    """It may only run on tiles in which these are 1 in every lane: twice a number, plus 1 for its inverse."""
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
     tile_words: int
     routines: tuple[Routine, ...]
+    busy: tuple[Busy | None, ...]
+    """Both are by kernel."""

@@ -19,16 +19,19 @@ Access = _structure("access", "memory address_bits address data enable")
 Kernel = _structure(
     "kernel",
     "chunks step_count steps guard_start guards touch_start touched reads write_count writes "
-    "input_count output_count outputs frame_size tiles_together commits",
+    "input_count output_count outputs frame_size tiles_together commits costs cost",
 )
 Memory = _structure("memory", "width depth shared contents")
 Group = _structure("group", "instances slots state memories")
-Wiring = _structure("wiring", "kernel group inputs first_output routes")
+Conditions = _structure("conditions", "count literals signals")
+Busy = _structure("busy", "wiring", inputs=Conditions, slots=Conditions)
+Habit = _structure("habit", "cycle cycles_left busy_cycles is_busy surplus")
+Wiring = _structure("wiring", "kernel number group inputs first_output routes busy")
 Piece = _structure("piece", "wiring start stop")
 Exchange = _structure("exchange", "number send_count send first_row receive_count receive_rows first_received")
 Phase = _structure("phase", "piece_count pieces parallel exchange")
 Slab = _structure("slab", "first_word words first_tile phase_count phases")
-Workspace = _structure("workspace", "frames local trial_state rows signals staging")
+Workspace = _structure("workspace", "frames local trial_state rows signals staging habits")
 Engine = _structure("engine", "datasets first_dataset words groups slab_count slabs workspaces pool link")
 Values = _structure("values", "data value_bytes dataset_stride steady window lead staging")
 Input = _structure("input", "width first_signal key", values=Values)

@@ -32,6 +32,8 @@ struct kernel {
     int64_t output_count;
     const int32_t *outputs;
     int64_t frame_size, tiles_together, commits;
+    const int32_t *costs; /* of each chunk */
+    int64_t cost;         /* of them all */
 };
 
 struct memory {
@@ -46,12 +48,34 @@ struct group {
     const struct memory *memories;
 };
 
+/* Inputs or slots that must be 1 in every lane. */
+struct conditions {
+    int64_t count;
+    const int32_t *literals; /* twice a slot, or twice a row of `signals`; plus 1 for the inverse */
+    const int32_t *signals;  /* [row][instance] */
+};
+
+/* A kernel's second version, as `Busy` in cpu/program.py describes it. */
+struct busy {
+    const struct wiring *wiring;
+    struct conditions inputs, slots;
+};
+
+/* Which version a thread has found to be the faster for a wiring, of late. It starts as zeros. */
+struct habit {
+    int64_t cycle, cycles_left;
+    int64_t busy_cycles; /* the length of the last stretch with the busy version */
+    int64_t is_busy;
+    int64_t surplus; /* what the general version has cost beyond that, in its present trial */
+};
+
 struct wiring {
     const struct kernel *kernel;
-    int64_t group;
+    int64_t number, group;
     const int32_t *inputs; /* [input][instance] */
     int64_t first_output;
     int64_t *routes; /* [tile][input], made by gatec_route */
+    const struct busy *busy;
 };
 
 /* A kernel on the lane words from `start` up to `stop`. */
@@ -90,6 +114,7 @@ struct workspace {
     uint64_t *rows;      /* memory words on their way in or out */
     uint64_t *signals;   /* [signal][word of the slab] */
     uint64_t *staging;   /* port values on their way in or out */
+    struct habit *habits;
 };
 
 struct engine {
@@ -153,12 +178,23 @@ struct lanes {
     int64_t copy[TILE_WORDS]; /* instance * the engine's words + word of data sets */
 };
 
+struct tile {
+    int64_t number;
+    int64_t start, stop; /* its lane words that belong to the piece */
+    vector *state, *frame;
+    struct lanes lanes;
+};
+
 static inline uint64_t live_lanes(int64_t datasets, int64_t word) {
     int64_t left = datasets - 64 * word;
     return left >= 64 ? UINT64_MAX : (1ull << left) - 1;
 }
 
 void run_piece(const struct moment *now, const struct piece *piece, const struct workspace *space);
+
+/* The wiring itself, or that of its busy version. */
+const struct wiring *choose_version(const struct moment *now, const struct wiring *wiring, struct habit *habit,
+                                    const struct tile *tiles, int64_t count);
 
 void read_memory(const struct memory *memory, const struct access *read, const struct lanes *lanes, vector *frame,
                  uint64_t *rows);

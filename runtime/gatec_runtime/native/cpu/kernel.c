@@ -8,13 +8,6 @@ enum { MOST_TILES_TOGETHER = 16 };
 /* A route that is not negative is the place in the signal array where a tile's words lie side by side. */
 enum { SCATTERED = -1, FIRST_REPEATED = -2 /* FIRST_REPEATED - place: one word serves for all */ };
 
-struct tile {
-    int64_t number;
-    int64_t start, stop; /* its lane words that belong to the piece */
-    vector *state, *frame;
-    struct lanes lanes;
-};
-
 /* Work out once how each input of each tile is best fetched, for slabs of `words` words. */
 void gatec_route(const struct wiring *wiring, int64_t instances, int64_t words) {
     int64_t input_count = wiring->kernel->input_count, lane_words = instances * words;
@@ -113,28 +106,32 @@ static int is_idle(const struct kernel *kernel, int32_t chunk, const struct tile
     return 0;
 }
 
-/* The code meets its state too thinly to have many lines on their way at once, so they are asked for first. */
-static void run_chunk(const struct kernel *kernel, int32_t chunk, const struct tile *tile, vector *local) {
-    if (is_idle(kernel, chunk, tile)) return;
+/* Gives the cost. The code meets its state too thinly to have many lines on their way, so they are asked for first. */
+static int32_t run_chunk(const struct kernel *kernel, int32_t chunk, const struct tile *tile, vector *local) {
+    if (is_idle(kernel, chunk, tile)) return 0;
     for (int32_t i = kernel->touch_start[chunk]; kernel->touched && i < kernel->touch_start[chunk + 1]; i++)
         __builtin_prefetch(tile->state + kernel->touched[i], 0, 2);
     kernel->chunks[chunk](tile->state, tile->frame, local);
+    return kernel->costs[chunk];
 }
 
 static void run_tiles(const struct moment *now, const struct wiring *wiring, struct tile *tiles, int64_t count,
                       const struct workspace *space) {
     const struct kernel *kernel = wiring->kernel;
     const struct memory *memories = now->engine->groups[wiring->group].memories;
+    struct habit *habit = &space->habits[wiring->number];
     struct tile *end = tiles + count;
+    if (kernel->reads || kernel->writes || kernel->guards || wiring->busy)
+        for (struct tile *tile = tiles; tile < end; tile++) find_lanes(now, tile);
+    if (wiring->busy) kernel = (wiring = choose_version(now, wiring, habit, tiles, count))->kernel;
+    for (int64_t i = 0; i < count; i++) tiles[i].frame = space->frames + i * kernel->frame_size;
     if (count == 1) fetch_inputs(now, wiring, tiles, 1); /* so that the compiler drops the inner loop */
     else fetch_inputs(now, wiring, tiles, count);
-    if (kernel->reads || kernel->writes || kernel->guards)
-        for (struct tile *tile = tiles; tile < end; tile++) find_lanes(now, tile);
     for (int64_t i = 0; i < kernel->step_count; i++) {
         int32_t step = kernel->steps[i];
         for (struct tile *tile = tiles; tile < end; tile++) {
             if (step >= 0) {
-                run_chunk(kernel, step, tile, space->local);
+                habit->surplus += run_chunk(kernel, step, tile, space->local);
             } else {
                 const struct access *read = &kernel->reads[~step];
                 read_memory(&memories[read->memory], read, &tile->lanes, tile->frame, space->rows);
@@ -166,7 +163,6 @@ void run_piece(const struct moment *now, const struct piece *piece, const struct
             tile->start = start;
             tile->stop = start = least((tile->number + 1) * TILE_WORDS, piece->stop);
             tile->state = state + tile->number * group->slots;
-            tile->frame = space->frames + count * kernel->frame_size;
         }
         if (trial) tiles->state = memcpy(space->trial_state, tiles->state, group->slots * sizeof(vector));
         run_tiles(now, wiring, tiles, count, space);
