@@ -28,6 +28,12 @@ _LINKED_BATCH_SECONDS = 2.0  # parts are level again at a batch's end, so slow o
 _BATCH_BYTES = 1 << 27
 _SMALL_BATCH_BYTES = 1 << 20
 _LONG_BATCH = 512  # enough cycles that longer rows would not stream any better
+_LINE = 64  # the cycles that fill a cache line with the narrowest values
+
+
+def _batch_end(start: int, most: int) -> int:
+    """A long batch ends where the cache lines of vectors do."""
+    return start + most if most < _LINE else (start + most) // _LINE * _LINE
 
 
 class Loop:
@@ -71,7 +77,7 @@ class Loop:
         while cycle < self._task.cycles and self.verdicts.running(datasets).any():
             with self._timed():
                 watching = self._observe(cycle)
-                stop = min(cycle + (1 if watching else min(self._pace, longest)), self._next_pause(cycle))
+                stop = min(_batch_end(cycle, 1 if watching else min(self._pace, longest)), self._next_pause(cycle))
                 self._run_batch(range(cycle, stop))
                 for observer in watching:
                     observer.observe_end(self._chip)
@@ -138,7 +144,7 @@ class Loop:
         pace = max(1, min(int(rate * _BATCH_SECONDS), 64 * cycles))
         if len(self._task.plan.parts) > 1:
             pace = max(pace, min(int(rate * _LINKED_BATCH_SECONDS), 64))
-        self._pace = pace if pace < 64 else pace // 64 * 64
+        self._pace = pace
 
     def _save_if_due(self, cycles_run: int, cycle: int) -> None:
         if not self._checkpoints:

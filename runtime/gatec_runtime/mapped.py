@@ -26,6 +26,7 @@ _PIECE = 1 << 21
 _KEPT = 1 << 21
 _KEPT_A_ROW = 1 << 16  # handing pages back costs a page fault a row, since each row goes on where it was
 _FEW_ROWS = 256
+_SHORT_ROW = 1 << 17
 _MOST_DESCRIPTORS = 200
 
 # Python's own mmap keeps a file descriptor for each mapping, and a chip can have more ports than a process has those.
@@ -61,7 +62,7 @@ class _Mapping:
         return own, offset
 
     def visit(self, size: int) -> None:
-        if self.visited > self.kept:
+        if self.visited > self.kept and self.size > self.kept:
             self.release()
         self.visited += size
 
@@ -75,6 +76,19 @@ def map_array(file: int, offset: int, shape: tuple[int, ...], dtype: DTypeLike, 
     size = math.prod(shape) * np.dtype(dtype).itemsize
     rows = shape[0] if len(shape) > 1 else 1
     return np.asarray(_Mapping(file, offset, size, writable, rows)).view(dtype).reshape(shape)
+
+
+def is_kept_whole(shape: tuple[int, ...], size: int) -> bool:
+    """Whether an array has so many and so short rows that a batch of cycles maps most of it anyway."""
+    return len(shape) > 1 and shape[0] > _FEW_ROWS and size <= shape[0] * _SHORT_ROW
+
+
+def map_whole(file: int, size: int) -> NDArray[np.uint8]:
+    """A new file's bytes, to be filled in any order. In huge pages, that costs the kernel least."""
+    mapping = _Mapping(file, 0, size, writable=True, rows=1)
+    mapping.kept = size
+    _libc.madvise(mapping.address, mapping.length, mmap.MADV_HUGEPAGE)
+    return np.asarray(mapping)
 
 
 def scratch(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:

@@ -101,8 +101,9 @@ class CpuEngine:
         return records.Workspace(**{name: self._heap.array(allocate(size)) for name, size in sizes.items()})
 
     def _make_staging(self, rows: int) -> None:
-        slabs = self._layout.slabs
-        size = rows * max(map(len, slabs))
+        slabs, column = self._layout.slabs, self._layout.program.tile_words
+        words = max(map(len, slabs))
+        size = rows * (words if words < column else words + -words % column)
         if not self._staging or len(self._staging[0]) < size:
             self._staging = [allocate(size) for _ in range(min(len(slabs), self._layout.threads))]
             for workspace, staging in zip(self._workspaces, self._staging, strict=False):

@@ -14,6 +14,8 @@ from gatec_runtime.plan import Part, Plan
 from gatec_runtime.values import word_count
 
 _CACHE_LINE = 64
+_RUN_BYTES = 256  # as in native/cpu/windows.c
+_COLUMN_SKEW, _ROWS_IN_CACHE_WAY = 10, 128  # so that the same row of different columns falls in different cache sets
 
 
 class Ports:
@@ -42,6 +44,7 @@ class BatchRecord:
         outputs = [
             self._output(*port) for port in ports.outputs if port[0] in batch.outputs or port[0] in batch.expected
         ]
+        self.staging_rows += (_COLUMN_SKEW - self.staging_rows) % _ROWS_IN_CACHE_WAY
         record = records.Batch(
             first_cycle=batch.first_cycle,
             cycles=batch.cycles,
@@ -50,6 +53,7 @@ class BatchRecord:
             inputs=self._heap.records(inputs),
             output_count=len(outputs),
             outputs=self._heap.records(outputs),
+            staging_rows=self.staging_rows,
         )
         self.mismatches = None
         if batch.expected:
@@ -94,7 +98,8 @@ class BatchRecord:
         value_bytes = array.itemsize * math.prod(array.shape[2:])
         if 8 * value_bytes < width or not (steady or array.shape[1] >= self._batch.cycles):
             raise ValueError("an array is too small for its port or its batch")
-        address, window, lead = self._heap.array(array), _CACHE_LINE // math.gcd(_CACHE_LINE, value_bytes), 0
+        address, lead = self._heap.array(array), 0
+        window = max(_CACHE_LINE // math.gcd(_CACHE_LINE, value_bytes), _RUN_BYTES >> (value_bytes - 1).bit_length())
         if steady or self._batch.cycles < window:
             window = 1 if steady else 1 << (self._batch.cycles - 1).bit_length()
         elif self._batch.cycles > window:

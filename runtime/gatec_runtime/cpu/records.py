@@ -39,7 +39,7 @@ Output = _structure("output", "port width signals", seen=Values, expected=Values
 Batch = _structure(
     "batch",
     "first_cycle cycles commit input_count inputs output_count outputs "
-    "failed failed_cycle failed_port failed_value failed_value_words",
+    "failed failed_cycle failed_port failed_value failed_value_words staging_rows",
 )
 
 

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from gatec_runtime import mapped
 from gatec_runtime.bands import write_at
-from gatec_runtime.files import Draft, FolderDraft, reserve, writing
+from gatec_runtime.files import Draft, FileName, FolderDraft, reserve, writing
 from gatec_runtime.formats.crc import checksum
 
 _ALIGNMENT = 64
@@ -45,12 +45,6 @@ class Layout:
         text += b" " * (-(offset + 11 + len(text)) % _ALIGNMENT) + b"\n"
         return b"\x93NUMPY\x01\x00" + struct.pack("<H", len(text)) + text
 
-    def place(self, file: int, offset: int) -> NDArray[Any]:
-        """The array at this offset. A small one is held in memory until `_store`."""
-        if self.size < mapped.SMALL:
-            return np.zeros(self.shape, self.dtype)
-        return mapped.map_array(file, offset, self.shape, self.dtype, writable=True)
-
 
 class ArrayWriter(Protocol):
     @property
@@ -64,8 +58,7 @@ class ArrayWriter(Protocol):
 class NpyWriter:
     def __init__(self, draft: Draft, name: str, layout: Layout) -> None:
         self._draft, self._header = draft, layout.header()
-        reserve(draft.file.fileno(), len(self._header) + layout.size, draft.path)
-        self.arrays = {name: layout.place(draft.file.fileno(), len(self._header))}
+        self.arrays = _place(draft.file.fileno(), {name: (len(self._header), layout)}, draft.path)
 
     def finish(self) -> None:
         with writing(self._draft.path):
@@ -75,11 +68,10 @@ class NpyWriter:
 class FolderWriter:
     def __init__(self, draft: FolderDraft, layouts: Mapping[str, Layout]) -> None:
         self._draft, self._layouts = draft, layouts
-        self.arrays = {}
+        self.arrays: dict[str, NDArray[Any]] = {}
         for name, layout in layouts.items():
             with writing(draft.path), open(self._path(name), "w+b") as file:
-                reserve(file.fileno(), len(layout.header()) + layout.size, draft.path)
-                self.arrays[name] = layout.place(file.fileno(), len(layout.header()))
+                self.arrays |= _place(file.fileno(), {name: (len(layout.header()), layout)}, draft.path)
 
     def finish(self) -> None:
         for name, layout in self._layouts.items():
@@ -99,16 +91,15 @@ class NpzWriter:
     def __init__(self, draft: Draft, layouts: Mapping[str, Layout], crc_library: ctypes.CDLL) -> None:
         self._draft, self._crc_library = draft, crc_library
         self._members: dict[str, tuple[int, bytes]] = {}
-        starts = {}
+        places = {}
         self._end = 0
         for name, layout in layouts.items():
             npy_start = self._end + len(_zip_entry(name, 0, 0))
             header = layout.header(npy_start)
             self._members[name] = (self._end, header)
-            starts[name] = npy_start + len(header)
-            self._end = starts[name] + layout.size
-        reserve(draft.file.fileno(), self._end + 1, draft.path)
-        self.arrays = {name: layouts[name].place(draft.file.fileno(), start) for name, start in starts.items()}
+            places[name] = (npy_start + len(header), layout)
+            self._end = npy_start + len(header) + layout.size
+        self.arrays = _place(draft.file.fileno(), places, draft.path)
 
     def finish(self) -> None:
         directory = bytearray()
@@ -120,6 +111,24 @@ class NpzWriter:
                 directory += _zip_entry(name, crc, size, offset)
             self._draft.file.seek(self._end)
             self._draft.write(bytes(directory) + _zip_end(len(self._members), len(directory), self._end))
+
+
+def _place(file: int, places: Mapping[str, tuple[int, Layout]], path: FileName) -> dict[str, NDArray[Any]]:
+    """Make room for arrays at these offsets. A small one is held in memory until `_store`."""
+    size = max((offset + layout.size for offset, layout in places.values()), default=1)
+    reserve(file, size, path)
+    large = [layout for _, layout in places.values() if layout.size >= mapped.SMALL]
+    is_one_piece = large and all(mapped.is_kept_whole(layout.shape, layout.size) for layout in large)
+    whole = mapped.map_whole(file, size) if is_one_piece else None
+
+    def array(offset: int, layout: Layout) -> NDArray[Any]:
+        if layout.size < mapped.SMALL:
+            return np.zeros(layout.shape, layout.dtype)
+        if whole is None:
+            return mapped.map_array(file, offset, layout.shape, layout.dtype, writable=True)
+        return whole[offset : offset + layout.size].view(layout.dtype).reshape(layout.shape)
+
+    return {name: array(*place) for name, place in places.items()}
 
 
 def _store(file: int, offset: int, header: bytes, array: NDArray[Any]) -> None:

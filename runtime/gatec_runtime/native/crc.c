@@ -5,35 +5,41 @@
  */
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #if defined(__x86_64__)
-#include <wmmintrin.h>
+#include <immintrin.h>
 
-enum { LANES = 4 };
+#define POWERS 0x154442bd4, 0x1c6e41596 /* x^(512 + 32) and x^(512 - 32), reflected */
 
-__attribute__((target("pclmul"))) static void fold(const __m128i *data, size_t lines, uint32_t crc, __m128i *rest) {
-    const __m128i powers = _mm_set_epi64x(0x1c6e41596, 0x154442bd4); /* x^(512 - 32) and x^(512 + 32), reflected */
-    __m128i sum[LANES];
-    for (int lane = 0; lane < LANES; lane++) sum[lane] = _mm_loadu_si128(data + lane);
-    sum[0] ^= _mm_cvtsi32_si128((int)~crc);
-    for (size_t line = 1; line < lines; line++) {
-        data += LANES;
-        __builtin_prefetch(data + 64 * LANES);
-#pragma GCC unroll 4
-        for (int lane = 0; lane < LANES; lane++) {
-            __m128i moved = _mm_clmulepi64_si128(sum[lane], powers, 0x00) ^ _mm_clmulepi64_si128(sum[lane], powers, 0x11);
-            sum[lane] = moved ^ _mm_loadu_si128(data + lane);
-        }
+/* The same function for registers of either width. */
+#define DEFINE_FOLD(name, features, type, multiply, ...)                                                          \
+    __attribute__((target(features))) static void name(const char *data, size_t lines, uint32_t crc, void *rest) { \
+        const type powers = {__VA_ARGS__};                                                                         \
+        type sum[LINE / sizeof(type)], next;                                                                       \
+        memcpy(sum, data, LINE);                                                                                   \
+        sum[0][0] ^= (uint32_t)~crc;                                                                               \
+        while (data += LINE, --lines) {                                                                            \
+            __builtin_prefetch(data + 64 * LINE);                                                                  \
+            _Pragma("GCC unroll 4") for (size_t i = 0; i < LINE / sizeof(type); i++) {                             \
+                memcpy(&next, data + i * sizeof next, sizeof next);                                                \
+                sum[i] = multiply(sum[i], powers, 0x00) ^ multiply(sum[i], powers, 0x11) ^ next;                   \
+            }                                                                                                      \
+        }                                                                                                          \
+        memcpy(rest, sum, LINE);                                                                                   \
     }
-    for (int lane = 0; lane < LANES; lane++) _mm_storeu_si128(rest + lane, sum[lane]);
-}
+
+enum { LINE = 64 };
+
+DEFINE_FOLD(fold, "pclmul", __m128i, _mm_clmulepi64_si128, POWERS)
+DEFINE_FOLD(fold_wide, "avx2,vpclmulqdq", __m256i, _mm256_clmulepi64_epi128, POWERS, POWERS)
 #endif
 
 /* Fold `lines` of 64 bytes, which follow data whose CRC was `crc`, into the 64 at `rest`. Gives 0 if it cannot. */
 int gatec_fold_crc(const void *data, size_t lines, uint32_t crc, void *rest) {
 #if defined(__x86_64__)
     if (lines && __builtin_cpu_supports("pclmul")) {
-        fold(data, lines, crc, rest);
+        (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("vpclmulqdq") ? fold_wide : fold)(data, lines, crc, rest);
         return 1;
     }
 #endif

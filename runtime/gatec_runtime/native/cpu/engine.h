@@ -160,6 +160,7 @@ struct batch {
     int32_t *failed_port;
     uint64_t *failed_value;
     int64_t failed_value_words;
+    int64_t staging_rows; /* of each column */
 };
 
 /* One slab in one cycle of a batch. */
@@ -201,7 +202,7 @@ void read_memory(const struct memory *memory, const struct access *read, const s
 void write_memory(const struct memory *memory, const struct access *write, const struct lanes *lanes,
                   const vector *frame, uint64_t *rows);
 
-/* These two work on the slab's words from `start` up to `stop`. */
+/* These two work on the slab's words from `start`, where a tile starts, up to `stop`. */
 void apply_inputs(const struct moment *now, int64_t start, int64_t stop);
 void sample_outputs(const struct moment *now, int64_t start, int64_t stop);
 
