@@ -59,14 +59,14 @@ def _for_target(kernel: Kernel, ternary: bool) -> Network:
     return _three_input(kernel) if ternary else fold_inversions(_two_input(kernel)[-1], ternary=False)
 
 
-def _without_guards(network: Network, kernel: Kernel) -> Mapped:
-    return to_mapped(order(network, find_replaced(network, kernel), no_guards(network))[0], kernel)
+def _without_guards(network: Network, kernel: Kernel, divided: bool = True) -> Mapped:
+    return to_mapped(order(network, find_replaced(network, kernel), no_guards(network), divided)[0], kernel)
 
 
 @_once
 def map_ternary(kernel: Kernel) -> Mapped:
-    """Operations of up to three inputs, with any table."""
-    return _without_guards(_three_input(kernel), kernel)
+    """Operations of up to three inputs, with any table. They are in depth-first order, for a back end to cut up."""
+    return _without_guards(_three_input(kernel), kernel, divided=False)
 
 
 def map_guarded(kernel: Kernel, ternary: bool) -> tuple[Mapped, Guards]:
@@ -89,7 +89,7 @@ def map_busy(kernel: Kernel, ternary: bool) -> Mapped:
     """For cycles in which little is idle and no reset is on: the same kinds of operation, in their best order."""
     resets = resets_of(kernel)
     if not resets:
-        return map_ternary(kernel) if ternary else _without_guards(_for_target(kernel, ternary), kernel)
+        return _without_guards(_for_target(kernel, ternary), kernel)
     networks = _two_input(kernel)[0 if ternary else -1 :]
     networks = [resubstitute(without_resets(network, resets), ternary=False) for network in networks]
     return _without_guards(_covered(networks) if ternary else fold_inversions(networks[0], ternary), kernel)
