@@ -68,9 +68,7 @@ def build_verilator(design: Design, memories: Sequence[str], rtl: bool, may_buil
     def build(folder: Path) -> None:
         (folder / "design.v").write_text(verilog)
         shutil.copy(harness, folder)
-        call(
-            tool.path, *_VERILATOR, "design.v", "harness.cpp", folder=folder, environment={"MAKEFLAGS": f"-j{cores()}"}
-        )
+        call(tool.path, *_VERILATOR, "--build-jobs", cores(), "design.v", "harness.cpp", folder=folder)
         (folder / "obj_dir" / "Vwrapper").rename(folder / "harness")
         shutil.rmtree(folder / "obj_dir")
 
