@@ -11,10 +11,13 @@ import platform
 import re
 import sys
 import tempfile
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from benchmarks.peers import designs, report, simulators
 from benchmarks.peers.designs import Design
+from benchmarks.peers.simulators import Trial
 from benchmarks.peers.subject import Subject
 from benchmarks.peers.tools import NotBuiltError, call, every, newest
 from gatec.cpu.targets import TARGETS
@@ -33,7 +36,8 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--target", choices=supported_targets(), default=supported_targets()[0])
     parser.add_argument("--corpus", type=Path, default=_ROOT.parent / "shared" / "corpus", help="the folder of cases")
     parser.add_argument("--no-builds", action="store_true", help="leave out what Verilator has not built yet")
-    parser.add_argument("--seconds", type=float, default=0.7, help="the length of each timed run")
+    parser.add_argument("--seconds", type=float, default=0.5, help="the length of each timed run")
+    parser.add_argument("--rounds", type=int, default=7, help="how often each is run; the best counts")
     parser.add_argument("--output", type=Path, default=_ROOT / "build" / "bench", help="for peers.json and peers.svg")
     return parser.parse_args()
 
@@ -53,53 +57,55 @@ def _warm_cache(folder: Path, target: str) -> Path:
     return folder / "cache"
 
 
-def _time_gatec(subject: Subject, seconds: float, peak: float) -> dict[str, float]:
-    name, gates = subject.design.name, subject.bundle.plan.gates
-    figures = {"gates": gates, "gatec_first_result": subject.seconds_to_first_result}
-    rates = subject.rates(seconds, threads=(1, 2) if name == "mac8" and cores() > 1 else (1,))
-    figures |= dict(zip(("gatec", "gatec_two_threads"), rates, strict=False))
-    (figures["gatec_one"],) = subject.rates(seconds / 4, datasets=1)
-    figures["gatec_no_outputs"] = subject.rate_without_outputs(seconds)
-    figures["gatec_skipping"] = subject.rate_when_skipping(seconds)
-    if name == "mac8":
-        figures["gatec_files"] = subject.rate_with_files(seconds)
-    if name == "transformer":
-        (figures["gatec_64"],) = subject.rates(seconds, datasets=64)
-    figures["tera_evaluations"] = figures["gatec"] * gates / 1e12
-    figures["percent_of_peak"] = 100 * figures["gatec"] * subject.operations() / peak
-    return figures
+def _gatec_trials(subject: Subject, seconds: float) -> dict[str, Trial]:
+    trials = {
+        "gatec": subject.trial(seconds),
+        "gatec_skipping": subject.trial(seconds, skipping=True),
+        "gatec_one": subject.trial(seconds / 2, datasets=1),
+        "gatec_no_outputs": subject.trial_without_outputs(seconds),
+    }
+    if subject.design.name == "mac8":
+        trials["gatec_files"] = subject.trial_with_files(seconds)
+        if cores() > 1:
+            trials["gatec_two_threads"] = subject.trial(seconds, threads=2)
+    if subject.design.name == "transformer":
+        trials["gatec_64"] = subject.trial(seconds, datasets=64)
+    return trials
 
 
-def _time_peers(subject: Subject, arguments: argparse.Namespace) -> dict[str, float]:
-    design, sample, seconds, figures = subject.design, subject.sample(), arguments.seconds, {}
+def _peers_for(design: Design, chosen: Iterable[str]) -> list[str]:
     can_run = {
         "verilator_rtl": bool(design.rtl),
         "verilator": design.peers_take_netlist,
         "abc": design.only_flip_flops,
         "icarus": design.peers_take_netlist,
     }
-    for peer in filter(can_run.get, arguments.peers):
-        if peer == "abc":
-            figures[peer] = simulators.run_abc(design, seconds)
-        elif peer == "icarus":
+    return [peer for peer in chosen if can_run[peer]]
+
+
+def _time(subject: Subject, arguments: argparse.Namespace, peak: float) -> dict[str, float]:
+    """The simulators take turns, so that a slow spell of the machine falls on all of them."""
+    design, sample, seconds, gates = subject.design, subject.sample(), arguments.seconds, subject.bundle.plan.gates
+    figures = {"gates": gates, "gatec_first_result": subject.seconds_to_first_result}
+    trials = _gatec_trials(subject, seconds)
+    for peer in _peers_for(design, arguments.peers):
+        if peer == "icarus":
             figures[peer] = simulators.run_icarus(design, sample, seconds)
+        elif peer == "abc":
+            trials[peer] = simulators.abc_trial(design, seconds)
         else:
-            figures |= _time_verilator(peer, design, sample, arguments)
+            try:
+                program, figures[f"{peer}_build"] = simulators.build_verilator(
+                    design, sample.memories, rtl=peer == "verilator_rtl", may_build=not arguments.no_builds
+                )
+                trials[peer] = partial(simulators.run_verilator, design, program, sample, seconds)
+            except NotBuiltError:
+                print(f"{design.name}: {peer} left out, as it is not built", file=sys.stderr)
+    rounds = [{name: trial() for name, trial in trials.items()} for _ in range(arguments.rounds)]
+    figures |= {name: max(rates[name] for rates in rounds) for name in trials}
+    figures["tera_evaluations"] = figures["gatec"] * gates / 1e12
+    figures["percent_of_peak"] = 100 * figures["gatec"] * subject.operations() / peak
     return figures
-
-
-def _time_verilator(
-    peer: str, design: Design, sample: simulators.Sample, arguments: argparse.Namespace
-) -> dict[str, float]:
-    try:
-        program, taken = simulators.build_verilator(
-            design, sample.memories, peer != "verilator", not arguments.no_builds
-        )
-    except NotBuiltError:
-        print(f"{design.name}: {peer} left out, as it is not built", file=sys.stderr)
-        return {}
-    rate = max(simulators.run_verilator(design, program, sample, arguments.seconds / 2) for _ in range(3))
-    return {peer: rate, f"{peer}_build": taken}
 
 
 def _setting(arguments: argparse.Namespace) -> str:
@@ -120,8 +126,7 @@ def _measure(arguments: argparse.Namespace, scratch: Path) -> dict[str, dict[str
         if design:
             with tempfile.TemporaryDirectory(dir=scratch) as folder:
                 subject = Subject(design, Path(folder), cache, arguments.target)
-                figures[name] = _time_gatec(subject, arguments.seconds, peak)
-                figures[name] |= _time_peers(subject, arguments)
+                figures[name] = _time(subject, arguments, peak)
     return figures
 
 

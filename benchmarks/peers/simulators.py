@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,8 @@ from gatec.toolchain import cores
 from gatec_runtime.errors import RunError
 
 Bits = NDArray[np.uint8]
+Trial = Callable[[], float]
+"""One timed run, which can be repeated. It gives its rate."""
 
 _VERILATOR = (
     *("--cc", "--exe", "--build", "--top-module", "wrapper", "-O3", "--x-assign", "fast", "--x-initial", "0"),
@@ -114,7 +116,7 @@ def run_icarus(design: Design, sample: Sample, seconds: float) -> float:
     return (cycles - 1) / max(result[1] - loading, 1e-6)
 
 
-def run_abc(design: Design, seconds: float) -> float:
+def abc_trial(design: Design, seconds: float) -> Trial:
     """`&sim` makes its own random inputs and gives no outputs, so it is only timed."""
     script = f"read_verilog netlist.v; hierarchy -top {design.top}; proc; flatten; techmap; opt -fast; async2sync; "
     script += "dffunmap; aigmap; setundef -zero -undriven; opt_clean; write_aiger -zinit design.aig"
@@ -126,10 +128,11 @@ def run_abc(design: Design, seconds: float) -> float:
         call(newest("yosys").path.with_name("yosys-abc"), "-c", commands, folder=folder)
         return cpu_seconds() - start
 
-    def rate(words: int) -> float:
-        loading, frames = time(words, 1), 64
-        while (taken := time(words, frames) - loading) < seconds / 2:
-            frames *= 4
-        return 32 * words * (frames - 1) / taken
+    def trial(words: int) -> Trial:
+        loading, frames = min(time(words, 1) for _ in range(3)), 64
+        while time(words, frames) - loading < seconds / 2:
+            frames *= 2
+        return lambda: 32 * words * (frames - 1) / (time(words, frames) - loading)
 
-    return max(map(rate, _ABC_WORDS))
+    trials = [trial(words) for words in _ABC_WORDS]
+    return lambda: max(run() for run in trials)

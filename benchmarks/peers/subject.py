@@ -6,12 +6,11 @@ import json
 import sys
 import time
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 
 from benchmarks.peers.designs import Design
-from benchmarks.peers.simulators import Bits, Sample
+from benchmarks.peers.simulators import Bits, Sample, Trial
 from benchmarks.peers.tools import call
 from gatec.cpu import costs
 from gatec_runtime.bundle import Bundle
@@ -20,7 +19,6 @@ DATASETS = 4096
 
 _SAMPLE_CYCLES = 500
 _MOST_FILE_BYTES = 1 << 29
-_TRIES = 2
 
 
 class Subject:
@@ -28,7 +26,7 @@ class Subject:
 
     def __init__(self, design: Design, folder: Path, cache: Path, target: str) -> None:
         self.design, self.folder, self.target = design, folder, target
-        self._environment = {"GATEC_CACHE": str(cache), "GATEC_SKIP_IDLE": "0"}
+        self._cache = cache
         self._bare_rates: dict[int, float] = {}
         start = time.perf_counter()
         libraries = [word for file in design.liberty for word in ("--liberty", file)]
@@ -39,8 +37,9 @@ class Subject:
         self._run(1, 1, *self._random, "--output", "first.npz")
         self.seconds_to_first_result = time.perf_counter() - start
 
-    def _gatec(self, *arguments: object) -> None:
-        call(sys.executable, "-m", "gatec", *arguments, folder=self.folder, environment=self._environment)
+    def _gatec(self, *arguments: object, skipping: bool = False) -> None:
+        environment = {"GATEC_CACHE": str(self._cache), "GATEC_SKIP_IDLE": str(int(skipping))}
+        call(sys.executable, "-m", "gatec", *arguments, folder=self.folder, environment=environment)
 
     @property
     def _random(self) -> list[str]:
@@ -61,9 +60,9 @@ class Subject:
             options.append(f"--image={path}=memory{number}.hex")
         return sorted(memories), options
 
-    def _run(self, datasets: int, cycles: int, *options: object) -> float:
+    def _run(self, datasets: int, cycles: int, *options: object, skipping: bool = False) -> float:
         size = ["--datasets", datasets, "--cycles", cycles]
-        self._gatec("run", "bundle", *size, *self._images, *options, "--report", "report.json")
+        self._gatec("run", "bundle", *size, *self._images, *options, "--report", "report.json", skipping=skipping)
         return datasets * cycles / json.loads((self.folder / "report.json").read_text())["seconds"]
 
     def sample(self) -> Sample:
@@ -89,24 +88,28 @@ class Subject:
         cycle_bytes = datasets * sum(-(-width // 8) for side in sides for _, width in self.design.ports[side])
         return max(64, int(min(seconds * rate / datasets, _MOST_FILE_BYTES / cycle_bytes)) // 64 * 64)
 
-    def rates(self, seconds: float, datasets: int = DATASETS, threads: tuple[int, ...] = (1,)) -> list[float]:
-        """With random inputs and the outputs written, for each number of threads."""
+    def trial(self, seconds: float, datasets: int = DATASETS, threads: int = 1, skipping: bool = False) -> Trial:
+        """With random inputs and the outputs written."""
         cycles = self._cycles_for(seconds, datasets, ("output",))
-        options = [*self._random, "--output=timed.npz"]
-        return [max(self._run(datasets, cycles, *options, f"--threads={n}") for _ in range(_TRIES)) for n in threads]
+        options = [*self._random, "--output=timed.npz", f"--threads={threads}"]
 
-    def rate_without_outputs(self, seconds: float) -> float:
-        return self._run(DATASETS, self._cycles_for(seconds, DATASETS, ("output",)), *self._random, "--threads=1")
+        def run() -> float:
+            if not (self.folder / "timed.npz").exists():
+                self._run(datasets, cycles, *options)
+            # A virtual machine may give long-free memory back to its host, and is then slow to write any new file.
+            (self.folder / "timed.npz").unlink()
+            return self._run(datasets, cycles, *options, skipping=skipping)
 
-    def rate_when_skipping(self, seconds: float) -> float:
-        with mock.patch.dict(self._environment, GATEC_SKIP_IDLE="1"):
-            return self.rates(seconds)[0]
+        return run
 
-    def rate_with_files(self, seconds: float) -> float:
+    def trial_without_outputs(self, seconds: float) -> Trial:
+        cycles = self._cycles_for(seconds, DATASETS, ("output",))
+        return lambda: self._run(DATASETS, cycles, *self._random, "--threads=1")
+
+    def trial_with_files(self, seconds: float) -> Trial:
         cycles = self._cycles_for(seconds, DATASETS, ("input", "output"))
         self._run(DATASETS, cycles, *self._random, "--save-stimulus=stimulus.npz", "--output=expected.npz")
-        options = ["--stimulus=stimulus.npz", "--expect=expected.npz", "--threads=1"]
-        return max(self._run(DATASETS, cycles, *options) for _ in range(_TRIES))
+        return lambda: self._run(DATASETS, cycles, "--stimulus=stimulus.npz", "--expect=expected.npz", "--threads=1")
 
     def operations(self) -> int:
         """The logic operations that one data set needs in a cycle."""
