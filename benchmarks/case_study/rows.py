@@ -19,6 +19,8 @@ from gatec.designs.transformer.stages import FULL, SMALL, Stage
 from gatec.designs.transformer.workload import INPUTS, PATTERN, Workload, as_port
 from gatec_runtime.plan import Plan
 
+_PAIRS = 5
+
 
 @dataclass(frozen=True)
 class Study:
@@ -30,14 +32,14 @@ class Study:
     experts: int = 1024
     scaling_experts: int = 904
     """In each of four layers."""
+    steady_cycles: int = 512
     long_experts: int = 16
     long_cycles: int = 82_109
     copies: int = 1200
 
     def cut_down(self) -> Study:
-        return Study(
-            self.shelf, SMALL, layers=4, experts=2, scaling_experts=2, long_experts=2, long_cycles=5000, copies=3
-        )
+        experts = {"experts": 2, "scaling_experts": 2, "long_experts": 2}
+        return Study(self.shelf, SMALL, layers=4, **experts, steady_cycles=64, long_cycles=5000, copies=3)
 
     @property
     def big(self) -> Workload:
@@ -88,20 +90,22 @@ def scaling(study: Study) -> Figures:
                 outputs.append({port: values[:64].tobytes() for port, values in file.items()})
     return figures | {
         "identical_outputs": all(each == outputs[0] for each in outputs),
-        "two_parts_speed_up": figures["whole"]["seconds_a_cycle"] / figures["two_parts"]["seconds_a_cycle"],
-        "two_parts_speed_up_with_equal_work": _speed_ups(chips[1], chips[2]),
+        "two_parts_against_one": _speed_up(
+            chips[1], chips[2], replace(workload, tokens=None, stop=study.steady_cycles)
+        ),
     }
 
 
-def _speed_ups(whole: Compiled, split: Compiled) -> list[float]:
-    """Five pairs of runs that skip nothing. While the pipeline fills, skipping leaves the later parts idle."""
-    options = ("--random", 1, "--datasets", 64, "--cycles", 12, "--threads", 1)
-    pairs = ([chip.run(*options, environment=_skipping_nothing()) for chip in (whole, split)] for _ in range(5))
-    return sorted(round(one["seconds_a_cycle"] / two["seconds_a_cycle"], 2) for one, two in pairs)
-
-
-def _skipping_nothing() -> dict[str, str]:
-    return {**os.environ, "GATEC_SKIP_IDLE": "0"}
+def _speed_up(whole: Compiled, split: Compiled, workload: Workload) -> Figures:
+    """Pairs of runs with tokens back to back. They are long, as the second part is idle until a token reaches it."""
+    runs = [[chip.check(workload, "--threads", 1) for chip in (whole, split)] for _ in range(_PAIRS)]
+    seconds = np.array([[run["seconds_a_cycle"] for run in pair] for pair in runs])
+    ratios = seconds[:, 0] / seconds[:, 1]
+    return {
+        "matching": min(run["matching"] for pair in runs for run in pair),
+        "seconds_a_cycle": dict(zip(("whole", "two_parts"), np.median(seconds, axis=0).tolist(), strict=True)),
+        "speed_up": {"least": ratios.min().item(), "median": np.median(ratios).item(), "most": ratios.max().item()},
+    }
 
 
 def long(study: Study) -> Figures:
@@ -157,7 +161,8 @@ def busy(study: Study) -> Figures:
         reference = mac8.run("--random", 1, "--reset", "rst", "--datasets", 4096, "--cycles", study.long_cycles // 5)
         seconds = _busy_seconds_a_cycle(chip, study.big)
         # Even then a token uses each step of a stage in only one cycle of six, and gatec skips the rest.
-        unskipped = chip.run("--random", 1, "--datasets", 64, "--cycles", 12, environment=_skipping_nothing())
+        options = ("--random", 1, "--reset", "rst", "--datasets", 64, "--cycles", 24)
+        unskipped = chip.run(*options, environment={**os.environ, "GATEC_SKIP_IDLE": "0"})
     finally:
         os.sched_setaffinity(0, cores)
     rates = {

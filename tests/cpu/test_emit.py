@@ -1,15 +1,22 @@
 import numpy as np
 import pytest
 
+import gatec
 from gatec.cpu import costs, emit
+from gatec_runtime.bundle import Bundle
 from gatec_runtime.cpu import CpuEngine, supported_targets
 from gatec_runtime.engine import Batch, Setup
 from tests.cpu.chips import side_by_side, write_bundle
 from tests.logic.circuits import Circuit, multiply_accumulate
+from tests.tools import ROOT
 
 UPPER_BOUNDS = {
     "avx512": {"instructions": 0.28, "operations": 0.22, "loads": 0.10, "stores": 0.012},
     "avx2": {"instructions": 0.50, "operations": 0.40, "loads": 0.18, "stores": 0.065},
+}
+MAC8_UPPER_BOUNDS = {
+    "avx512": {"instructions": 0.91, "operations": 0.53, "loads": 0.45, "stores": 0.145},
+    "avx2": {"instructions": 1.35, "operations": 1.07, "loads": 0.49, "stores": 0.185},
 }
 
 
@@ -20,6 +27,17 @@ def test_counts_per_gate_stay_within_their_bounds(tmp_path, target):
     gates = len(kernel.logic.kind) - kernel.input_count - 1
     counts = costs(write_bundle(tmp_path, [kernel], side_by_side([kernel]), [target]))[target][kernel.name]
     assert {name: count / gates for name, count in counts.items() if count > gates * UPPER_BOUNDS[target][name]} == {}
+
+
+@pytest.mark.skipif("avx2" not in supported_targets(), reason="needs an x86-64 machine")
+@pytest.mark.parametrize("target", MAC8_UPPER_BOUNDS)
+def test_the_benchmark_netlist_keeps_its_counts_per_gate(tmp_path, target):
+    netlist = ROOT / "benchmarks" / "mac8_netlist.v.gz"
+    gatec.compile(netlist, clocks=["clk"], targets=[target], output=tmp_path / "bundle")
+    bundle = Bundle(tmp_path / "bundle")
+    (counts,) = costs(bundle)[target].values()
+    per_gate = {name: count / bundle.plan.gates for name, count in counts.items()}
+    assert {name: share for name, share in per_gate.items() if not 0 < share <= MAC8_UPPER_BOUNDS[target][name]} == {}
 
 
 def test_the_same_kernel_gives_the_same_bytes():

@@ -30,6 +30,7 @@ def test_parts_and_copies_give_identical_outputs(study):
     figures = rows.scaling(study)
     assert figures["identical_outputs"]
     assert [figures[run]["matching"] for run in ("whole", "two_parts", "four_parts", "four_copies")] == [64] * 3 + [256]
+    assert figures["two_parts_against_one"]["matching"] == 64
 
 
 def test_a_long_run_is_exact_in_flat_memory(study):

@@ -65,7 +65,8 @@ static int32_t other_chunks(const struct refinement *s, int32_t node, int32_t ch
 
 static int32_t cost_of_move(const struct refinement *s, int32_t task, int32_t from, int32_t to) {
     int32_t result = s->g->result[task];
-    int32_t cost = accesses(s, result, other_chunks(s, result, to)) - accesses(s, result, other_chunks(s, result, from));
+    int32_t cost = accesses(s, result, other_chunks(s, result, to));
+    cost -= accesses(s, result, other_chunks(s, result, from));
     EACH_READ(s->g, task, i) {
         int32_t node = s->g->read[i], made_in = home(s, node);
         int32_t change = (to != made_in && !readers(s, node, to)) - (from != made_in && readers(s, node, from) == 1);

@@ -84,7 +84,8 @@ int gatec_divide(const struct network *network, const int32_t *replaces, int32_t
     uint8_t *is_operation = take(&arena, count, 1);
     if (!(arena.failed |= open_hypergraph(&whole, count, count, 5 * count))) {
         fill(&whole, network, replaces);
-        for (int32_t node = 0; node < count; node++) nodes[node] = node, is_operation[node] = network->kind[node] == OPERATION;
+        for (int32_t node = 0; node < count; node++)
+            nodes[node] = node, is_operation[node] = network->kind[node] == OPERATION;
         arena.failed = divide_side(&self, &whole, nodes, is_operation, 1);
     }
     release(&whole.arena);

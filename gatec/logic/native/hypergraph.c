@@ -88,7 +88,8 @@ static int32_t closest(const struct hypergraph *graph, struct clusters *clusters
         int32_t net = graph->nets_of[i], start = graph->pin_start[net], stop = graph->pin_start[net + 1];
         float share = (float)cost_of(&graph->nets[net]) / (stop - start - 1);
         for (int32_t pin = start; pin < stop && stop - start <= MOST_PINS_RATED; pin++) {
-            int32_t other = graph->pins[pin], leader = clusters->leader[other] == NONE ? other : clusters->leader[other];
+            int32_t other = graph->pins[pin];
+            int32_t leader = clusters->leader[other] == NONE ? other : clusters->leader[other];
             if (other == vertex) continue;
             if (!clusters->rating[leader]) clusters->rated[count++] = leader;
             clusters->rating[leader] += share;

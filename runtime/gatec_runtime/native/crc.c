@@ -39,7 +39,8 @@ DEFINE_FOLD(fold_wide, "avx2,vpclmulqdq", __m256i, _mm256_clmulepi64_epi128, POW
 int gatec_fold_crc(const void *data, size_t lines, uint32_t crc, void *rest) {
 #if defined(__x86_64__)
     if (lines && __builtin_cpu_supports("pclmul")) {
-        (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("vpclmulqdq") ? fold_wide : fold)(data, lines, crc, rest);
+        int is_wide = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("vpclmulqdq");
+        (is_wide ? fold_wide : fold)(data, lines, crc, rest);
         return 1;
     }
 #endif

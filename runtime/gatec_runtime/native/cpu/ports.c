@@ -17,8 +17,8 @@ static int64_t place_in_window(const struct values *values, int64_t cycle) {
 /* A cycle's rows in the column that starts at `word`. */
 static uint64_t *staged(const struct moment *now, const struct values *values, int64_t width, int64_t cycle,
                         int64_t word) {
-    int64_t row = word / TILE_WORDS * now->batch->staging_rows + values->staging + place_in_window(values, cycle) * width;
-    return now->staging + row * column_words(now);
+    int64_t first_row = word / TILE_WORDS * now->batch->staging_rows + values->staging;
+    return now->staging + (first_row + place_in_window(values, cycle) * width) * column_words(now);
 }
 
 /* From `cycle` to the end of its window. */

@@ -30,7 +30,8 @@ static int is_resetting(const struct moment *now, const struct busy *busy, const
         const int32_t *signals = busy->inputs.signals + (literal >> 1) * instances;
         for (int64_t lane_word = tile->start; lane_word < tile->stop; lane_word++) {
             int64_t place = lane_word % TILE_WORDS, instance = tile->lanes.instance[place];
-            unmet[place] |= ~now->signals[(signals[instance] - instance) * words + lane_word] ^ -(uint64_t)(literal & 1);
+            uint64_t value = now->signals[(signals[instance] - instance) * words + lane_word];
+            unmet[place] |= ~value ^ -(uint64_t)(literal & 1);
         }
     }
     return any(unmet & tile->lanes.live);

@@ -29,7 +29,8 @@ INLINE struct cursor first_byte(const struct window *window, int64_t start) {
 }
 
 INLINE void next_byte(const struct window *window, struct cursor *at) {
-    if ((at->first_bit += 8) == 8 * window->value_bytes) *at = (struct cursor){at->value + window->width * window->words};
+    if ((at->first_bit += 8) == 8 * window->value_bytes)
+        *at = (struct cursor){at->value + window->width * window->words};
 }
 
 static void rows_to_planes(struct run *run) {
@@ -39,7 +40,8 @@ static void rows_to_planes(struct run *run) {
         const uint64_t *rows = at.value + at.first_bit * window.words;
         vector held[8];
 #pragma GCC unroll 8
-        for (int i = 0; i < 8; i++) held[i] = at.first_bit + i < window.width ? load(rows + i * window.words) : repeat(0);
+        for (int i = 0; i < 8; i++)
+            held[i] = at.first_bit + i < window.width ? load(rows + i * window.words) : repeat(0);
         transpose_eight(held, 1);
 #pragma GCC unroll 8
         for (int i = 0; i < 8; i++) run->planes[i][byte] = held[i];
