@@ -157,10 +157,12 @@ class Recorder:
         def write(arrays: Mapping[str, Values]) -> None:
             from gatec_runtime.formats.csv_vectors import write_csv
 
+            plan = self._task.plan
             if kind == ".vcd":
-                write_waveform(draft.file, arrays, widths, self._task.plan, self._task.cycles)
+                write_waveform(draft.file, arrays, widths, plan, self._task.cycles)
             else:
-                write_csv(draft.name, arrays, widths, self._task.datasets.start)
+                ports = [*plan.clocks, *(port.name for port in (*plan.inputs, *plan.outputs))]
+                write_csv(draft.name, arrays, widths, self._task.datasets.start, ports)
 
         return lambda: TextWriter(draft, layouts, write)
 

@@ -103,7 +103,14 @@ def test_what_is_written_reads_back_and_stays_text(tmp_path):
     }
     write_csv(tmp_path / "v.csv", arrays, widths)
     assert (tmp_path / "v.csv").read_text().splitlines()[:2] == [
-        'dataset,"\'=a,""b""",dataset,wide',
+        'data set,"\'=a,""b""",dataset,wide',
         "0,1,0x800000000000001,0x20000000000000001",
     ]
     np.testing.assert_equal(read_csv(tmp_path / "v.csv", widths, [], expected=True), arrays)
+
+
+@pytest.mark.parametrize("port", ["dataset", "DataSet"])
+def test_an_input_named_like_the_dataset_column_does_not_take_it(tmp_path, port):
+    arrays = {"q": np.array([[1, 2], [3, 4]], np.uint8)}
+    write_csv(tmp_path / "v.csv", arrays, {"q": 8}, ports=[port, "q"])
+    np.testing.assert_equal(read_csv(tmp_path / "v.csv", {"q": 8}, [], expected=True, ignored=[port]), arrays)

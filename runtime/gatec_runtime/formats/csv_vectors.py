@@ -27,6 +27,8 @@ from gatec_runtime.formats.text import FilePath, decoded, read_text, shown
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 100
 _DATASET, _CYCLE = "dataset", "cycle"
+_DATA_SET = "data set"  # the same column, under a title that no port can have
+_COUNTERS = {_DATASET: _DATASET, _DATA_SET: _DATASET, _CYCLE: _CYCLE}
 _COUNTER_BITS = 62
 _WIDEST_DECIMAL = 49  # spreadsheets round numbers of more than 15 digits
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -103,7 +105,7 @@ def read_csv(
     In `expected` values, a port with `x` bits also gets a `PORT.mask`.
     """
     ports = {*widths, *ignored, *clocks}
-    sheet = _read_sheet(path, _Names(ports | {_DATASET, _CYCLE}), widths)
+    sheet = _read_sheet(path, _Names({*ports, *_COUNTERS}), widths)
     columns, counters = _columns(sheet, ports, clocks)
     layout = _layout(sheet, counters)
     arrays = {}
@@ -123,18 +125,26 @@ def read_csv(
 
 
 def write_csv(
-    path: FilePath, arrays: Mapping[str, NDArray[Any]], widths: Mapping[str, int], first_dataset: int = 0
+    path: FilePath,
+    arrays: Mapping[str, NDArray[Any]],
+    widths: Mapping[str, int],
+    first_dataset: int = 0,
+    ports: Collection[str] = (),
 ) -> None:
-    """Write arrays of shape (data sets, cycles[, words]). There is a `dataset` column unless there is only number 0."""
+    """Write arrays of shape (data sets, cycles[, words]). There is a `dataset` column unless there is only number 0.
+
+    `ports` are all those of the design, since a reader would take that column for any of them that has its name.
+    """
     datasets, cycles = np.broadcast_shapes((1, 1), *(array.shape[:2] for array in arrays.values()))
     is_numbered = datasets > 1 or first_dataset > 0
+    counter = _DATA_SET if _Names({*arrays, *ports}).matching(_DATASET) else _DATASET
     # An apostrophe keeps a spreadsheet from running a name as a formula.
     titles = [f"'{name}" if name.startswith(_FORMULA_STARTS) else name for name in arrays]
     whole = {name: np.broadcast_to(array, (datasets, cycles, *array.shape[2:])) for name, array in arrays.items()}
     try:
         with open(path, "w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file, lineterminator="\n")
-            writer.writerow([_DATASET] * is_numbered + titles)
+            writer.writerow([counter] * is_numbered + titles)
             for dataset in range(datasets):
                 columns = [_formatted(array[dataset], widths[name]) for name, array in whole.items()]
                 numbers = [[first_dataset + dataset] * cycles] * is_numbered
@@ -190,7 +200,7 @@ def _is_comment(row: _Row) -> bool:
 
 def _columns(sheet: _Sheet, ports: Collection[str], clocks: Sequence[str]) -> tuple[dict[str, int], dict[str, int]]:
     """The column of each port, and those of `dataset` and `cycle`."""
-    port_names, counter_names = _Names(ports), _Names([_DATASET, _CYCLE])
+    port_names, counter_names = _Names(ports), _Names(_COUNTERS)
     header = sheet.header
     columns: dict[str, int] = {}
     counters: dict[str, int] = {}
@@ -203,7 +213,7 @@ def _columns(sheet: _Sheet, ports: Collection[str], clocks: Sequence[str]) -> tu
         matches, found = port_names.matching(title), columns
         # A port that is itself called `dataset` has the second column of that name.
         if not matches or (title == _DATASET and title in header.cells[column + 1 :]):
-            matches, found = counter_names.matching(title), counters
+            matches, found = [_COUNTERS[name] for name in counter_names.matching(title)], counters
         if not matches and _is_remarks(sheet, column):
             _log.warning(
                 "%s: the column %s is not a port and has no numbers, so it is skipped", sheet.path, shown(title)
