@@ -13,8 +13,10 @@ examples:
 from __future__ import annotations
 
 import argparse
+from functools import partial
 from pathlib import Path
 
+from gatec.cli.options import add_repeatable, add_verilog_options
 from gatec.output import check_destination, differences, manifest_in, write_bundle
 from gatec.pipeline import build
 from gatec.project import Project, assignment, resolve
@@ -24,18 +26,13 @@ from gatec_runtime.names import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    def repeatable(flag: str, destination: str, metavar: str, text: str) -> None:
-        parser.add_argument(flag, dest=destination, metavar=metavar, action="append", default=[], help=text)
-
+    repeatable = partial(add_repeatable, parser)
     parser.add_argument("sources", nargs="+", type=Path, metavar="SOURCE", help="Verilog files, or one gatec.toml")
     parser.add_argument("-o", "--output", required=True, type=Path, metavar="DIR", help="the bundle's folder")
     parser.add_argument("--top", metavar="MODULE", help="needed when more than one module could be the top")
     repeatable("--clock", "clocks", "PORT", "an input to toggle once a cycle (default: the one that clocks everything)")
     repeatable("--liberty", "liberty", "FILE", "a cell library, .lib or .lib.gz")
-    repeatable("-v", "libraries", "FILE", "Verilog models of cells")
-    repeatable("-G", "parameters", "NAME=VALUE", "a parameter of the top module")
-    repeatable("-D", "defines", "NAME[=VALUE]", "a macro")
-    repeatable("-I", "includes", "DIR", "a folder for `include")
+    add_verilog_options(parser)
     repeatable("--target", "targets", "T", "sm_NN, avx512, avx2, portable or cpu (default: cpu and each GPU present)")
     repeatable("--model", "models", "MODULE=FILE", "run a module as a C model: C source, or a shared library")
     parser.add_argument("--parts", type=int, metavar="N", help="split the chip among N processes or GPUs (default 1)")

@@ -15,23 +15,18 @@ import logging
 from contextlib import closing
 from pathlib import Path
 
+from gatec.cli.options import add_repeatable, add_verilog_options
 from gatec.synth import Rtl, find_yosys, synthesize
 from gatec_runtime.errors import InputError
 from gatec_runtime.files import Draft, writing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    def repeatable(option: str, dest: str, metavar: str, help: str) -> None:
-        parser.add_argument(option, dest=dest, metavar=metavar, action="append", default=[], help=help)
-
     parser.add_argument("files", metavar="RTL", nargs="+", type=Path, help="Verilog or SystemVerilog")
     parser.add_argument("--top", metavar="MODULE", required=True, help="the module to synthesize")
     parser.add_argument("-o", "--output", metavar="NETLIST.v", required=True, type=Path, help="may end in .gz")
-    repeatable("-D", "defines", "NAME[=VALUE]", "define a macro")
-    repeatable("-I", "includes", "DIR", "look for included files there")
-    repeatable("-G", "parameters", "NAME=VALUE", "set a parameter of the top module")
-    repeatable("-v", "libraries", "FILE", "a file of modules that the design may use")
-    repeatable("--blackbox", "blackboxes", "MODULE", "keep its instances, and leave its body out of the netlist")
+    add_verilog_options(parser)
+    add_repeatable(parser, "--blackbox", "blackboxes", "MODULE", "keep its instances, and leave its body out")
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -44,7 +44,7 @@ def schedule(chip: Chip, cycle: Cycle, tasks: Tasks, parts: int) -> tuple[list[K
         inputs=_inputs(chip),
         outputs=tuple(plan.Port(port.name, len(port.nets)) for port in output_ports),
         blocks=tuple(map(_block, chip.blocks, cycle.functions)),
-        kernels=tuple(plan.KernelShape(k.name, k.input_count, len(k.outputs), _commits(k)) for k in kernels),
+        kernels=tuple(plan.KernelShape(k.name, k.input_count, _commits(k)) for k in kernels),
         parts=tuple(
             lay_out(part, cycle, placement, kernel_of, modelled, traffic, input_widths, outputs, signal_count)
             for part in range(len(placement.gates))

@@ -170,7 +170,6 @@ class Part:
 class KernelShape:
     name: str
     input_count: int
-    output_count: int
     commits: bool
     """Whether it changes state or memories."""
 

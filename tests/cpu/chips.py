@@ -66,7 +66,7 @@ def make_chip():
             Block("top", ("",), 0, np.zeros(40, np.int8), ()),
             Block("block", ("b",) * INSTANCES, 0, np.zeros(20, np.int8), memories),
         ),
-        kernels=tuple(KernelShape(k.name, k.input_count, len(k.outputs), k.name != "chain") for k in kernels),
+        kernels=tuple(KernelShape(k.name, k.input_count, k.name != "chain") for k in kernels),
         parts=(part,),
         crossing_signals=0,
     )
@@ -92,7 +92,7 @@ def side_by_side(kernels):
         output_signals=literals(range(starts[0], starts[-1])),
     )
     blocks = tuple(Block(kernel.name, ("",), 0, np.zeros(kernel.slot_count, np.int8), ()) for kernel in kernels)
-    shapes = tuple(KernelShape(kernel.name, kernel.input_count, len(kernel.outputs), True) for kernel in kernels)
+    shapes = tuple(KernelShape(kernel.name, kernel.input_count, True) for kernel in kernels)
     return Plan("top", (), (Port("in", inputs),), (Port("out", starts[-1] - starts[0]),), blocks, shapes, (part,), 0)
 
 
