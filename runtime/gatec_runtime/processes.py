@@ -19,7 +19,7 @@ import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -86,28 +86,32 @@ class ProcessCrew:
         for descriptor in indices:
             poll.register(descriptor, select.POLLIN)
         replies = {}
+        errors: dict[int, GatecError] = {}
         meetings = self._meetings_before
         quiet = 0.0  # counted in ticks and not by the clock, so that a run can be suspended
-        while waiting:
+        while waiting and (not errors or self._could_fail_sooner(waiting, errors)):
             ready = poll.poll(1000 * _TICK)
             for descriptor, _ in ready:
                 poll.unregister(descriptor)
-                waiting.remove(indices[descriptor])
-                replies[indices[descriptor]] = self._reply(indices[descriptor])
+                waiting.remove(index := indices[descriptor])
+                with self._talking_to(index):
+                    status, *reply = _receive(self._sockets[index])
+                replies[index] = reply[0]
+                if status:
+                    log.debug("%s", reply[1])
+                    errors[index] = self._fault(index, reply[0], status)
             if not ready:
                 earlier, meetings = meetings, self._meetings()
                 quiet = quiet + _TICK if meetings == earlier else 0.0
                 if quiet >= timeout:
                     raise self._fault(self._laggard(waiting), hang(timeout))
+        if errors:
+            raise errors[self._laggard(errors)]
         return replies
 
-    def _reply(self, index: int) -> Any:
-        with self._talking_to(index):
-            status, *reply = _receive(self._sockets[index])
-        if status:
-            log.debug("%s", reply[1])
-            raise self._fault(index, reply[0], status)
-        return reply[0]
+    def _could_fail_sooner(self, waiting: Collection[int], failed: Collection[int]) -> bool:
+        """A part can be ahead of its readers, and the error to report is the one that the whole chip would give."""
+        return self._meetings_in_call(self._laggard(waiting)) < self._meetings_in_call(self._laggard(failed))
 
     @contextlib.contextmanager
     def _talking_to(self, index: int) -> Iterator[None]:
@@ -124,9 +128,9 @@ class ProcessCrew:
     def _meetings_in_call(self, index: int) -> int:
         return self._meetings()[index] - self._meetings_before[index]
 
-    def _laggard(self, waiting: set[int]) -> int:
-        """The part that the others are waiting for."""
-        return min(sorted(waiting), key=self._meetings_in_call)
+    def _laggard(self, parts: Collection[int]) -> int:
+        """The one that is furthest behind, which any others are waiting for."""
+        return min(sorted(parts), key=self._meetings_in_call)
 
     def _fault(self, index: int, what: str, status: int = RunError.exit_status) -> GatecError:
         cycle = self._cycle

@@ -146,6 +146,15 @@ def test_a_model_that_fails_or_breaks_its_declaration_stops_the_run(tmp_path, ma
         chip.run(hold={"a": 3, "e": 1}, datasets=2, cycles=5)
 
 
+def test_the_earliest_failure_is_reported_though_another_part_has_run_ahead(tmp_path):
+    counting = AROUND.format("unit ahead (clk, e, a, a, held, , ); unit slow (clk, held[7] | e, a, held, y, , );")
+    slow = "instance->path[0] == 's'"
+    fault = f'int usleep(unsigned); if ({slow}) usleep(3000); if (*total == ({slow} ? 100 : 110)) return "stop"'
+    chip = build(tmp_path, counting, changed_model(tmp_path, FAULT=fault), parts=2)
+    with pytest.raises(RunError, match="'slow' failed in cycle 100"):
+        chip.run(hold={"a": 1, "e": 1}, datasets=1, cycles=300)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
