@@ -1,5 +1,6 @@
 """Values of every size pass through the engine unchanged, wherever their arrays lie."""
 
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -66,3 +67,16 @@ def test_one_wrong_bit_of_any_port_is_found(start):
     found = start(650).run(Batch(0, CYCLES, given, expected=expected))
     assert [(row, found.cycle[row]) for row in np.flatnonzero(found.cycle >= 0)] == places
     assert found.port[found.cycle >= 0].tolist() == list(given)
+
+
+def test_a_thread_with_a_small_stack_can_run_a_batch(start):
+    engine, given = start(70), dict(enumerate(random_values(70)))
+    outputs = {port: np.zeros_like(values) for port, values in given.items()}
+    usual = threading.stack_size(128 << 10)  # musl's default
+    try:
+        thread = threading.Thread(target=engine.run, args=[Batch(0, CYCLES, given, outputs)])
+        thread.start()
+    finally:
+        threading.stack_size(usual)
+    thread.join()
+    np.testing.assert_equal(outputs, given)

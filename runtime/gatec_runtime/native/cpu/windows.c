@@ -17,6 +17,8 @@ struct run {
     vector planes[8][RUN_BYTES + 2]; /* spaced so as to fall in different cache sets */
 };
 
+static _Thread_local struct run own_run; /* too large for the stack of some threads */
+
 /* Walks a run's bytes. One may have fewer than eight rows, or none, as a value may be wider than its port. */
 struct cursor {
     uint64_t *value;
@@ -124,29 +126,29 @@ INLINE void write_run(struct run *run, int streams, int one_bit) {
 }
 
 void write_window(const struct window *window) {
-    struct run run;
-    run.window = window;
+    struct run *run = &own_run;
+    run->window = window;
     int64_t size = window->cycles * window->value_bytes;
-    for (run.start = 0; run.start < size; run.start += run.bytes) {
-        int64_t to_line = -(uintptr_t)(window->first + run.start) % LINE_BYTES;
-        int can_stream = window->dataset_stride % LINE_BYTES == 0 && size - run.start >= to_line + LINE_BYTES;
-        run.bytes = least(RUN_BYTES, size - run.start);
-        if (can_stream) run.bytes = to_line ? to_line : run.bytes - run.bytes % LINE_BYTES;
-        if (window->width == 1 && window->value_bytes == 1) write_run(&run, can_stream && !to_line, 1);
-        else write_run(&run, can_stream && !to_line, 0);
+    for (run->start = 0; run->start < size; run->start += run->bytes) {
+        int64_t to_line = -(uintptr_t)(window->first + run->start) % LINE_BYTES;
+        int can_stream = window->dataset_stride % LINE_BYTES == 0 && size - run->start >= to_line + LINE_BYTES;
+        run->bytes = least(RUN_BYTES, size - run->start);
+        if (can_stream) run->bytes = to_line ? to_line : run->bytes - run->bytes % LINE_BYTES;
+        if (window->width == 1 && window->value_bytes == 1) write_run(run, can_stream && !to_line, 1);
+        else write_run(run, can_stream && !to_line, 0);
     }
 }
 
 static void read_words(const struct run *run, vector *words, int64_t first) {
     int64_t stride = run->window->dataset_stride, datasets = run->window->datasets, bytes = run->bytes;
     const uint8_t *start = run->window->first + first * stride + run->start;
-    int64_t ahead = (first < 56 ? 8 : -55) * stride; /* the data sets of the next call */
+    int64_t next = first + 8 < 64 ? first + 8 : first % 8 + 1; /* the `first` of the next call */
     for (int64_t done = 0; done < bytes; done += sizeof(vector), words += TILE_WORDS) {
         vector held[TILE_WORDS];
 #pragma GCC unroll 8
         for (int i = 0; i < TILE_WORDS; i++) {
             const uint8_t *from = start + 64 * i * stride + done;
-            __builtin_prefetch(from + ahead);
+            __builtin_prefetch(from + (next - first) * stride);
             held[i] = first + 64 * i < datasets ? load_bytes(from, bytes - done) : repeat(0);
         }
         transpose_words(words, held);
@@ -167,12 +169,12 @@ static void read_plane(struct run *run, int plane) {
 }
 
 void read_window(const struct window *window) {
-    struct run run;
-    run.window = window;
+    struct run *run = &own_run;
+    run->window = window;
     int64_t size = window->cycles * window->value_bytes;
-    for (run.start = 0; run.start < size; run.start += run.bytes) {
-        run.bytes = least(RUN_BYTES, size - run.start);
-        for (int plane = 0; plane < 8; plane++) read_plane(&run, plane);
-        planes_to_rows(&run);
+    for (run->start = 0; run->start < size; run->start += run->bytes) {
+        run->bytes = least(RUN_BYTES, size - run->start);
+        for (int plane = 0; plane < 8; plane++) read_plane(run, plane);
+        planes_to_rows(run);
     }
 }
