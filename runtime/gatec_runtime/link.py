@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -105,9 +105,8 @@ class SharedLink:
         self._record.calls.meet(self.address, exchange)
 
 
-def _peers(steps: Sequence[Exchange], part: int) -> Iterator[_Peers]:
+def _peers(steps: Sequence[Exchange], part: int) -> list[_Peers]:
     """The parts that this one reads in an exchange, and then those that read it."""
-    senders = [other for other, step in enumerate(steps) if rows_passed(step, steps[part])]
-    readers = [other for other, step in enumerate(steps) if rows_passed(steps[part], step)]
-    for parts in (senders, readers):
-        yield _Peers(len(parts), (ctypes.c_int32 * len(parts))(*parts))
+    senders = [other for other, step in enumerate(steps) if rows_passed(step, steps[part]) is not None]
+    readers = [other for other, step in enumerate(steps) if rows_passed(steps[part], step) is not None]
+    return [_Peers(len(parts), (ctypes.c_int32 * len(parts))(*parts)) for parts in (senders, readers)]

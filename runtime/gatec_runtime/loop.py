@@ -25,15 +25,16 @@ from gatec_runtime.worker import runs
 
 _BATCH_SECONDS = 0.25  # progress, signals and hangs are seen between batches
 _LINKED_BATCH_SECONDS = 2.0  # parts are level again at a batch's end, so slow ones get longer to even out their work
+_LINKED_BATCH = 64  # cycles enough for that
 _BATCH_BYTES = 1 << 27
 _SMALL_BATCH_BYTES = 1 << 20
 _LONG_BATCH = 512  # enough cycles that longer rows would not stream any better
-_LINE = 64  # the cycles that fill a cache line with the narrowest values
+_CYCLES_A_LINE = 64  # the cycles that fill a cache line with the narrowest values
 
 
 def _batch_end(start: int, most: int) -> int:
     """A long batch ends where the cache lines of vectors do."""
-    return start + most if most < _LINE else (start + most) // _LINE * _LINE
+    return start + most if most < _CYCLES_A_LINE else (start + most) // _CYCLES_A_LINE * _CYCLES_A_LINE
 
 
 class Loop:
@@ -143,7 +144,7 @@ class Loop:
         rate = cycles / max(seconds, 1e-6)
         pace = max(1, min(int(rate * _BATCH_SECONDS), 64 * cycles))
         if len(self._task.plan.parts) > 1:
-            pace = max(pace, min(int(rate * _LINKED_BATCH_SECONDS), 64))
+            pace = max(pace, min(int(rate * _LINKED_BATCH_SECONDS), _LINKED_BATCH))
         self._pace = pace
 
     def _save_if_due(self, cycles_run: int, cycle: int) -> None:

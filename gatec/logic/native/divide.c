@@ -52,10 +52,13 @@ static int divide(struct divider *self, const struct hypergraph *graph, const in
     return release(&arena);
 }
 
-/* The nodes that an operation shares a place with: its operands, and the slot that it is written to. */
+/* The nodes that an operation shares a place with: itself, the slot that it is written to, and its operands. */
+enum { ITSELF, ITS_SLOT, FIRST_OPERAND, TOUCHED = FIRST_OPERAND + 3 };
+
 static int32_t touched(const struct network *network, const int32_t *replaces, int32_t node, int number) {
     if (network->kind[node] != OPERATION) return 0;
-    return number == 0 ? node : number == 1 ? replaces[node] : network->operands[node][number - 2];
+    if (number >= FIRST_OPERAND) return network->operands[node][number - FIRST_OPERAND];
+    return number == ITSELF ? node : replaces[node];
 }
 
 /* A vertex and a net for each node. Only operations are pins. */
@@ -65,13 +68,13 @@ static void fill(struct hypergraph *graph, const struct network *network, const 
         int is_operation = network->kind[node] == OPERATION;
         graph->weight[node] = 1;
         graph->nets[node] = (struct net){.values = 1, .inner = is_operation, .directed = is_operation};
-        for (int i = 0; i < 5; i++)
+        for (int i = 0; i < TOUCHED; i++)
             if ((shared = touched(network, replaces, node, i))) graph->pin_start[shared]++;
     }
     for (int64_t i = 0; i < network->root_count; i++) graph->nets[network->roots[i] >> 1].inner = 0;
     for (int32_t node = 0; node < count; node++) graph->pin_start[node + 1] += graph->pin_start[node];
     for (int32_t node = count - 1; node >= 0; node--)
-        for (int i = 0; i < 5; i++)
+        for (int i = 0; i < TOUCHED; i++)
             if ((shared = touched(network, replaces, node, i))) graph->pins[--graph->pin_start[shared]] = node;
 }
 
@@ -82,7 +85,7 @@ int gatec_divide(const struct network *network, const int32_t *replaces, int32_t
     struct hypergraph whole;
     int32_t count = network->node_count, *nodes = take(&arena, count, sizeof *nodes);
     uint8_t *is_operation = take(&arena, count, 1);
-    if (!(arena.failed |= open_hypergraph(&whole, count, count, 5 * count))) {
+    if (!(arena.failed |= open_hypergraph(&whole, count, count, TOUCHED * count))) {
         fill(&whole, network, replaces);
         for (int32_t node = 0; node < count; node++)
             nodes[node] = node, is_operation[node] = network->kind[node] == OPERATION;

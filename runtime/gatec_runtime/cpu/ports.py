@@ -99,6 +99,7 @@ class BatchRecord:
         if 8 * value_bytes < width or not (steady or array.shape[1] >= self._batch.cycles):
             raise ValueError("an array is too small for its port or its batch")
         address, lead = self._heap.array(array), 0
+        # A power of two of cycles, which fill whole lines and about one run.
         window = max(_CACHE_LINE // math.gcd(_CACHE_LINE, value_bytes), _RUN_BYTES >> (value_bytes - 1).bit_length())
         if steady or self._batch.cycles < window:
             window = 1 if steady else 1 << (self._batch.cycles - 1).bit_length()

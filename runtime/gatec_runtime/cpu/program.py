@@ -59,7 +59,7 @@ class Busy:
     routine: Routine
     reset_inputs: Indices
     reset_slots: Indices
-    """It may only run on tiles in which these are 1 in every lane: twice a number, plus 1 for its inverse."""
+    """It may only run on tiles in which none of these resets: twice a number, plus 1 if that resets while it is 1."""
 
 
 @dataclass(frozen=True, eq=False)

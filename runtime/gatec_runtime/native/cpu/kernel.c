@@ -123,7 +123,8 @@ static void run_tiles(const struct moment *now, const struct wiring *wiring, str
     struct tile *end = tiles + count;
     if (kernel->reads || kernel->writes || kernel->guards || wiring->busy)
         for (struct tile *tile = tiles; tile < end; tile++) find_lanes(now, tile);
-    if (wiring->busy) kernel = (wiring = choose_version(now, wiring, habit, tiles, count))->kernel;
+    if (wiring->busy) wiring = choose_version(now, wiring, habit, tiles, count);
+    kernel = wiring->kernel;
     for (int64_t i = 0; i < count; i++) tiles[i].frame = space->frames + i * kernel->frame_size;
     if (count == 1) fetch_inputs(now, wiring, tiles, 1); /* so that the compiler drops the inner loop */
     else fetch_inputs(now, wiring, tiles, count);
