@@ -6,6 +6,7 @@
 #include "events.h"
 
 enum { MOST_REGISTERS = 32 };
+enum { CHEAPER_THAN_SAVING = 6 }; /* how much sooner a value that needs no saving gives up its register */
 enum { IN_REGISTER, IN_STATE, IN_FRAME, IN_LOCAL, AREA_SHIFT = 28 }; /* a place is area << AREA_SHIFT | index */
 enum { COPY = 0xF0, NOT_A_AND_B = 0x0C, A_AND_NOT_B = 0x30 };
 enum { END_OF_CHUNK = -1, READ_MEMORY = -2 }; /* in place of a table */
@@ -86,13 +87,13 @@ static void vacate(struct allocator *self, int reg) {
     value->held_in = self->holder[reg] = NONE;
 }
 
-/* How readily a register is given up. A value that needs no saving goes sooner. */
+/* How readily a register is given up. */
 static int64_t idleness(const struct allocator *self, int reg) {
     if (self->holder[reg] == NONE) return INT64_MAX;
     const struct value *value = &self->values[self->holder[reg]];
     int64_t wait = (int64_t)value->next_use - self->now;
     if (value->next_use >= self->chunk_end) return wait + NEVER;
-    return value->home != NONE || value->last_use >= self->chunk_end ? 6 * wait : wait;
+    return value->home != NONE || value->last_use >= self->chunk_end ? CHEAPER_THAN_SAVING * wait : wait;
 }
 
 static int idlest_register(const struct allocator *self, uint32_t barred) {
@@ -118,6 +119,19 @@ static int bring(struct allocator *self, int32_t node, uint32_t barred) {
         hold(self, node, reg);
     }
     return self->values[node].held_in;
+}
+
+/* An operand can be read from memory. If it has two more uses soon, one more instruction saves two loads. */
+static void bring_if_much_used(struct allocator *self, int32_t node, uint32_t barred) {
+    const struct value *value = &self->values[node];
+    if (value->held_in != NONE || value->next_use >= self->chunk_end) return;
+    const struct event *next = &self->events[value->next_use];
+    int operand = 0;
+    while (next->uses[operand] != node) operand++;
+    int64_t use_after = next->next_use[operand];
+    if (use_after >= self->chunk_end) return;
+    if (CHEAPER_THAN_SAVING * (use_after - self->now) < idleness(self, idlest_register(self, barred)))
+        bring(self, node, barred);
 }
 
 static void release_if_dead(struct allocator *self, int32_t node) {
@@ -174,6 +188,7 @@ static int64_t fitness_to_overwrite(const struct allocator *self, int32_t node) 
 }
 
 static void compute_from_three(struct allocator *self, int32_t node, const int32_t *uses) {
+    for (int i = 0; i < 3; i++) bring_if_much_used(self, uses[i], registers_of(self, uses, 3));
     int first = 0;
     for (int i = 1; i < 3; i++)
         if (fitness_to_overwrite(self, uses[i]) > fitness_to_overwrite(self, uses[first])) first = i;
