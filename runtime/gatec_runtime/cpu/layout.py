@@ -13,13 +13,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from gatec_runtime.cpu.machine import cache_bytes
+from gatec_runtime.cpu.machine import Core, core_for
 from gatec_runtime.cpu.program import Program, Routine
 from gatec_runtime.cpu.records import Habit
 from gatec_runtime.engine import Setup
 from gatec_runtime.plan import Exchange, Group, Memory, Part, Plan, Run
 
-_MOST_TILES_TOGETHER = 8
 _CACHED_INSTRUCTIONS = 1500  # a kernel this short stays decoded from tile to tile
 _FIRST_LEVEL_BYTES = 24 << 10  # and its frames should stay in the nearest cache
 _WORTH_SHARING = 20_000  # instructions; fewer are done before another thread could join in
@@ -67,6 +66,10 @@ class Layout:
         return self.plan.parts[self.setup.part]
 
     @property
+    def _core(self) -> Core:
+        return core_for(self.setup.target)
+
+    @property
     def words(self) -> int:
         return _units(self.setup.datasets, 64)
 
@@ -99,16 +102,16 @@ class Layout:
         """How many tiles wide a slab can be and still stay in a core's cache, beside the code."""
         vectors = self.part.signal_count + sum(len(group.slots) * len(group.instances) for group in self.part.groups)
         vectors += max((routine.frame_size for routine in self.routines), default=0)
-        fitting = cache_bytes() // 2 // (8 * self.program.tile_words * vectors)
+        fitting = self._core.working_bytes // 2 // (8 * self.program.tile_words * vectors)
         if fitting:
-            return min(fitting, _MOST_TILES_TOGETHER)
-        return 1 if self._mostly_repeated() else _MOST_TILES_TOGETHER  # at least the code can be shared by tiles
+            return min(fitting, self._core.most_tiles)
+        return 1 if self._mostly_repeated() else self._core.most_tiles  # at least the code can be shared by tiles
 
     @property
     def state_leaves_cache(self) -> bool:
         """Whether a slab's state must come from further away in every cycle."""
         vectors = sum(self.tiles(group, len(self.slabs[0])) * len(group.slots) for group in self.part.groups)
-        return 8 * self.program.tile_words * vectors > 2 * cache_bytes()
+        return 8 * self.program.tile_words * vectors > 2 * self._core.working_bytes
 
     def _mostly_repeated(self) -> bool:
         """Whether most of the work is in blocks with enough instances to fill a tile."""
@@ -126,10 +129,10 @@ class Layout:
 
     def tiles_together(self, routine: Routine) -> int:
         """The tiles that a chunk runs on before the next one does, so that its code is fetched once for them all."""
-        frame_bytes = 8 * self.program.tile_words * routine.frame_size
+        core, frame_bytes = self._core, 8 * self.program.tile_words * routine.frame_size
         if routine.instructions <= _CACHED_INSTRUCTIONS:
-            return max(1, min(_FIRST_LEVEL_BYTES // frame_bytes, _MOST_TILES_TOGETHER))
-        return max(_MOST_TILES_TOGETHER // 2, min(cache_bytes() // 2 // frame_bytes, _MOST_TILES_TOGETHER))
+            return max(1, min(_FIRST_LEVEL_BYTES // frame_bytes, core.most_tiles))
+        return max(core.fewest_tiles, min(core.second_level_bytes // 2 // frame_bytes, core.most_tiles))
 
     def phases(self, slab_words: int) -> list[Phase]:
         phases = [Phase([])]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import mmap
 import os
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from gatec_runtime.errors import RunError
 
 _FEATURES = {"avx512": {"avx512f", "avx512dq"}, "avx2": {"avx2"}, "portable": set()}
 _HUGE_PAGE = 2 << 20
-_AMD_THIRD_LEVEL = 6 << 20  # it feeds a Zen core data faster than the core can fetch new code
+_AMD_THIRD_LEVEL = 6 << 20  # a core's share, which feeds it data faster than it can fetch new code
 
 
 def supported_targets() -> list[str]:
@@ -35,11 +36,29 @@ def skips_idle_logic() -> bool:
     return os.environ.get("GATEC_SKIP_IDLE") != "0"
 
 
+@dataclass(frozen=True)
+class Core:
+    """Running a chunk on more tiles in turn fetches its code less often, but their values need more cache."""
+
+    second_level_bytes: int
+    working_bytes: int
+    """How much state it can work through at full speed."""
+    fewest_tiles: int = 4
+    """Below this, fetching code costs more than leaving the second-level cache."""
+    most_tiles: int = 8
+
+
 @cache
-def cache_bytes() -> int:
-    """How much a core can work on at full speed: its second-level cache, or on AMD its share of the third."""
-    if "AuthenticAMD" in _described("vendor_id"):
-        return _AMD_THIRD_LEVEL
+def core_for(target: str) -> Core:
+    second_level = _second_level_bytes()
+    if "AuthenticAMD" not in _described("vendor_id"):
+        return Core(second_level, second_level)
+    if target == "avx512":  # Zen 4 takes such a vector in halves, which leaves it time to fetch code
+        return Core(second_level, _AMD_THIRD_LEVEL, fewest_tiles=2, most_tiles=4)
+    return Core(second_level, _AMD_THIRD_LEVEL)
+
+
+def _second_level_bytes() -> int:
     try:
         return int(Path("/sys/devices/system/cpu/cpu0/cache/index2/size").read_text().strip().removesuffix("K")) << 10
     except (OSError, ValueError):
