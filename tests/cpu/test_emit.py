@@ -15,7 +15,7 @@ UPPER_BOUNDS = {
     "avx2": {"instructions": 0.50, "operations": 0.40, "loads": 0.18, "stores": 0.065},
 }
 MAC8_UPPER_BOUNDS = {
-    "avx512": {"instructions": 0.91, "operations": 0.53, "loads": 0.45, "stores": 0.145},
+    "avx512": {"instructions": 0.93, "operations": 0.53, "loads": 0.34, "stores": 0.145},
     "avx2": {"instructions": 1.35, "operations": 1.07, "loads": 0.49, "stores": 0.185},
 }
 

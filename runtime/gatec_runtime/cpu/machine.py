@@ -66,8 +66,8 @@ def _second_level_bytes() -> int:
 
 
 def allocate(words: int, dense: bool = True) -> Words:
-    """Zeros that start on a page, with room after them for a vector's overrun. Only dense use gets huge pages."""
-    size = 8 * words + 64
+    """Zeros that start on a page, with room after them to overrun by two vectors. Only dense use gets huge pages."""
+    size = 8 * words + 128
     huge = dense and size > _HUGE_PAGE // 8
     try:
         pages = mmap.mmap(-1, size + (2 * _HUGE_PAGE if huge else 0), flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)

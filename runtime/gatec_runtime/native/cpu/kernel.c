@@ -5,8 +5,32 @@
 
 enum { MOST_TILES_TOGETHER = 16 };
 
-/* A route that is not negative is the place in the signal array where a tile's words lie side by side. */
-enum { SCATTERED = -1, FIRST_REPEATED = -2 /* FIRST_REPEATED - place: one word serves for all */ };
+/* A route that is not negative is the place in the signal array where a tile's words lie side by side. If they lie
+ * within two vectors, it is FIRST_NEAR - (the lowest place << 32 | each word's distance from that, in four bits).
+ */
+enum { SCATTERED = -1, FIRST_NEAR = -2 };
+
+static int64_t route_to(const int64_t *places, int count) {
+    int64_t lowest = places[0], distances = 0;
+    int side_by_side = 1;
+    for (int i = 1; i < count; i++) {
+        lowest = least(lowest, places[i]);
+        side_by_side &= places[i] == places[0] + i;
+    }
+    if (side_by_side) return places[0];
+    for (int i = 0; i < count; i++) {
+        if (places[i] - lowest >= 2 * TILE_WORDS) return SCATTERED;
+        distances |= (places[i] - lowest) << 4 * i;
+    }
+    return lowest < INT32_MAX ? FIRST_NEAR - (lowest << 32 | distances) : SCATTERED;
+}
+
+INLINE vector fetch_near(const uint64_t *signals, int64_t route) {
+    const uint64_t *lowest = signals + ((FIRST_NEAR - route) >> 32);
+    uint32_t distances = FIRST_NEAR - route;
+    if (!distances) return repeat(*lowest);
+    return pick(load(lowest), load(lowest + TILE_WORDS), repeat(distances) >> 4 * counting() & 15);
+}
 
 /* Work out once how each input of each tile is best fetched, for slabs of `words` words. */
 void gatec_route(const struct wiring *wiring, int64_t instances, int64_t words) {
@@ -16,15 +40,9 @@ void gatec_route(const struct wiring *wiring, int64_t instances, int64_t words) 
         for (int i = 0; i < count; i++) instance[i] = (first + i) / words, word[i] = (first + i) % words;
         for (int64_t input = 0; input < input_count; input++) {
             const int32_t *signals = wiring->inputs + input * instances;
-            int64_t place = signals[instance[0]] * words + word[0];
-            int side_by_side = 1, repeated = 1;
-            for (int i = 1; i < count; i++) {
-                int64_t other = signals[instance[i]] * words + word[i];
-                side_by_side &= other == place + i;
-                repeated &= other == place;
-            }
-            int64_t route = repeated ? FIRST_REPEATED - place : side_by_side ? place : SCATTERED;
-            wiring->routes[first / TILE_WORDS * input_count + input] = route;
+            int64_t places[TILE_WORDS];
+            for (int i = 0; i < count; i++) places[i] = signals[instance[i]] * words + word[i];
+            wiring->routes[first / TILE_WORDS * input_count + input] = route_to(places, count);
         }
     }
 }
@@ -58,30 +76,36 @@ static inline void fetch_inputs(const struct moment *now, const struct wiring *w
         for (int64_t i = 0; i < count; i++) {
             int64_t route = routes[i * input_count + input];
             if (route >= 0) frames[i * frame_size + input] = load(signals + route);
-            else if (route != SCATTERED) frames[i * frame_size + input] = repeat(signals[FIRST_REPEATED - route]);
+            else if (route != SCATTERED) frames[i * frame_size + input] = fetch_near(signals, route);
             else scattered |= 1u << i;
         }
     }
     for (; scattered; scattered &= scattered - 1) fetch_scattered(now, wiring, &tiles[__builtin_ctz(scattered)]);
 }
 
+static void deliver_part(const struct kernel *kernel, const struct tile *tile, uint64_t *to, int64_t stride) {
+    int64_t first = tile->start % TILE_WORDS, count = tile->stop - tile->start;
+    for (int64_t output = 0; output < kernel->output_count; output++, to += stride) {
+        const uint64_t *from = (const uint64_t *)&tile->frame[kernel->outputs[output]] + first;
+        copy_few_words(to + tile->start, from, count);
+    }
+}
+
 static inline void deliver_outputs(const struct moment *now, const struct wiring *wiring, const struct tile *tiles,
                                    int64_t count) {
+    const struct kernel *kernel = wiring->kernel;
     int64_t words = now->slab->words, stride = now->engine->groups[wiring->group].instances * words;
-    int64_t output_count = wiring->kernel->output_count, frame_size = wiring->kernel->frame_size;
-    const int32_t *places = wiring->kernel->outputs;
+    uint64_t *to = now->signals + wiring->first_output * words;
+    if (tiles->stop - tiles->start < TILE_WORDS) deliver_part(kernel, tiles++, to, stride), count--;
+    if (count && tiles[count - 1].stop % TILE_WORDS) deliver_part(kernel, &tiles[--count], to, stride);
+    if (!count) return;
+    int64_t output_count = kernel->output_count, frame_size = kernel->frame_size;
+    const int32_t *places = kernel->outputs;
     const vector *frames = tiles->frame;
-    int64_t before = tiles->number * TILE_WORDS, start = tiles->start - before, stop = tiles[count - 1].stop - before;
-    uint64_t *to = now->signals + wiring->first_output * words + before;
+    to += tiles->start;
     for (int64_t output = 0; output < output_count; output++, to += stride) {
         const vector *from = frames + places[output];
-        for (uint64_t word = start; word < (uint64_t)stop;) {
-            const vector *tile = from + word / TILE_WORDS * frame_size;
-            int whole = word % TILE_WORDS == 0 && word + TILE_WORDS <= (uint64_t)stop;
-            if (whole) store(to + word, *tile);
-            else to[word] = (*tile)[word % TILE_WORDS];
-            word += whole ? TILE_WORDS : 1;
-        }
+        for (int64_t i = 0; i < count; i++) store(to + i * TILE_WORDS, from[i * frame_size]);
     }
 }
 

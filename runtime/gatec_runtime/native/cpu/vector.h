@@ -56,6 +56,12 @@ static inline void finish_streams(void) {
 
 static inline vector repeat(uint64_t word) { return (vector){0} + word; }
 
+/* 0, 1, 2 and so on. */
+static inline vector counting(void) {
+    static const uint64_t numbers[8] = {0, 1, 2, 3, 4, 5, 6, 7};
+    return load(numbers);
+}
+
 static inline int any(vector value) {
 #if TILE_WORDS == 8 && defined(__AVX512F__)
     return _mm512_test_epi64_mask((__m512i)value, (__m512i)value) != 0;
@@ -68,10 +74,17 @@ static inline int any(vector value) {
 #endif
 }
 
+/* Fewer than a vector holds. */
+INLINE void copy_few_words(uint64_t *to, const uint64_t *from, int64_t count) {
+#pragma GCC unroll 3
+    for (int size = TILE_WORDS / 2; size; size /= 2)
+        if (count & size) memcpy(to, from, 8 * size), to += size, from += size;
+}
+
 static inline void copy_words(uint64_t *to, const uint64_t *from, int64_t count) {
     int64_t word = 0;
     for (; word + TILE_WORDS <= count; word += TILE_WORDS) store(to + word, load(from + word));
-    for (; word < count; word++) to[word] = from[word];
+    copy_few_words(to + word, from + word, count - word);
 }
 
 /* Transpose squares of 8 by 8 fields, which are bits or bytes. */
@@ -119,8 +132,7 @@ INLINE vector pick(vector first, vector second, vector places) {
 
 /* Transpose a square of words. */
 INLINE void transpose_words(vector *to, const vector *from) {
-    static const uint64_t counting[8] = {0, 1, 2, 3, 4, 5, 6, 7};
-    vector held[TILE_WORDS], place = load(counting);
+    vector held[TILE_WORDS], place = counting();
 #pragma GCC unroll 8
     for (int i = 0; i < TILE_WORDS; i++) held[i] = from[i];
 #pragma GCC unroll 3
