@@ -7,10 +7,11 @@ from collections.abc import Callable
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
+from gatec.logic.arithmetic import rebuild_sums
 from gatec.logic.guards import Guards, find_guards, no_guards
 from gatec.logic.kernel import Kernel
 from gatec.logic.mapped import Mapped
-from gatec.logic.network import Network, cover, fold_inversions, from_kernel, resubstitute, to_mapped
+from gatec.logic.network import Network, cover, fold_inversions, from_kernel, resubstitute, smallest, to_mapped
 from gatec.logic.ordering import find_replaced, order
 from gatec.logic.resets import Resets, find_resets, without_resets
 
@@ -36,7 +37,7 @@ def _once(function: Callable[[Kernel], Result]) -> Callable[[Kernel], Result]:
 @_once
 def _two_input(kernel: Kernel) -> list[Network]:
     """After one round of restructuring and, for a kernel small enough to afford them, after more."""
-    network = first = resubstitute(from_kernel(kernel), ternary=False)
+    network = first = resubstitute(rebuild_sums(from_kernel(kernel)), ternary=False)
     if len(first.kind) not in _WORTH_MORE_ROUNDS:
         return [first]
     for _ in range(_MORE_ROUNDS):
@@ -51,8 +52,7 @@ def _three_input(kernel: Kernel) -> Network:
 
 def _covered(networks: list[Network]) -> Network:
     """The fewest two-input operations do not always give the fewest of three."""
-    covers = [resubstitute(cover(network), ternary=True) for network in networks]
-    return fold_inversions(min(covers, key=lambda network: len(network.kind)), ternary=True)
+    return fold_inversions(smallest(resubstitute(cover(network), ternary=True) for network in networks), ternary=True)
 
 
 def _for_target(kernel: Kernel, ternary: bool) -> Network:

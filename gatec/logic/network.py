@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ from gatec.logic.kernel import Kernel
 from gatec.logic.mapped import OPERATION, Mapped, Nodes
 from gatec.toolchain import library_from
 from gatec_runtime.errors import RunError
-from gatec_runtime.logic import AND, CONSTANT, XOR, Literals, Read, Write
+from gatec_runtime.logic import AND, CONSTANT, READ, XOR, Literals, Read, Write
 
 Argument = int | NDArray[Any]
 
@@ -73,12 +75,19 @@ def to_mapped(network: Network, kernel: Kernel) -> Mapped:
 
 def resubstitute(network: Network, ternary: bool) -> Network:
     """The same functions from fewer operations, of three inputs or of two."""
-    return _sorted(_edited("resubstitute", network, ternary))
+    return in_order(_edited("resubstitute", network, ternary))
 
 
 def cover(network: Network) -> Network:
-    """Three-input operations in place of two-input ones."""
-    return _sorted(_edited("cover", network))
+    """Three-input operations in place of two-input ones.
+
+    In deep logic, such as arithmetic, the flow from far below outweighs what a choice costs, so a damped one is tried.
+    """
+    return smallest(in_order(_edited("cover", network, percent)) for percent in (100, 50))
+
+
+def smallest(networks: Iterable[Network]) -> Network:
+    return min(networks, key=lambda network: len(network.kind))
 
 
 def fold_inversions(network: Network, ternary: bool) -> Network:
@@ -95,11 +104,21 @@ def fold_inversions(network: Network, ternary: bool) -> Network:
         table=np.append(network.table, np.full(len(inverses), _NOT, np.uint8)),
         roots=2 * node_of[network.roots],
     )
-    return _sorted(folded)
+    return in_order(folded)
 
 
-def _sorted(network: Network) -> Network:
+def in_order(network: Network) -> Network:
+    """The nodes that the roots need, sorted."""
     return renumbered(network, listed("sort", network))
+
+
+def is_in_order(network: Network) -> bool:
+    """Whether each node comes after its operands, and each read after its address."""
+    operations, reads = (np.flatnonzero(network.kind == kind) for kind in (OPERATION, READ))
+    starts = network.address_start.tolist()
+    latest = np.array([network.roots[start:stop].max(initial=0) >> 1 for start, stop in pairwise(starts)], np.int32)
+    is_late = (network.operands[operations] >= operations[:, None]).any()
+    return not is_late and bool((latest[network.operands[reads, 0]] < reads).all())
 
 
 def listed(name: str, network: Network, *arguments: Argument) -> Nodes:

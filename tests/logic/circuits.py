@@ -3,6 +3,7 @@
 import numpy as np
 
 from gatec.logic.kernel import Kernel
+from gatec.logic.mapped import OPERATION
 from gatec_runtime.logic import AND, CONSTANT, INPUT, READ, STATE, XOR, Logic, Read, Write
 
 
@@ -134,6 +135,19 @@ def evaluate(kernel, inputs, state, memories):
         (row, inside), memory = rows(write), memories[write.memory]
         memory[lanes, row] = np.where((of(write.enable) & inside).T, of(write.data).T, memory[lanes, row])
     return of(kernel.outputs)
+
+
+def values_of(mapped, inputs, state):
+    values = np.zeros((len(mapped.kind), inputs.shape[1]), np.uint8)
+    values[1] = 1
+    for node, (kind, operands, table) in enumerate(zip(mapped.kind, mapped.operands, mapped.table, strict=True)):
+        if kind == OPERATION:
+            assert (operands < node).all()
+            a, b, c = values[operands]
+            values[node] = table >> (4 * a + 2 * b + c) & 1
+        elif kind in (INPUT, STATE):
+            values[node] = (inputs if kind == INPUT else state)[operands[0]]
+    return values
 
 
 def full_adder_of_nands(circuit, a, b, c):

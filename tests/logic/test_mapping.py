@@ -3,7 +3,7 @@ import pytest
 
 from gatec.logic.mapped import OPERATION
 from gatec.logic.mapping import map_busy, map_guarded, map_ternary, resets_of
-from gatec_runtime.logic import AND, INPUT, READ, STATE, XOR
+from gatec_runtime.logic import AND, INPUT, READ, XOR
 from tests.logic.circuits import (
     Circuit,
     evaluate,
@@ -12,6 +12,7 @@ from tests.logic.circuits import (
     multiply_accumulate,
     random_kernel,
     resettable_kernel,
+    values_of,
 )
 
 MAPPERS = {
@@ -19,19 +20,6 @@ MAPPERS = {
     "guarded": lambda kernel: map_guarded(kernel, ternary=True)[0],
     "binary": lambda kernel: map_guarded(kernel, ternary=False)[0],
 }
-
-
-def values_of(mapped, inputs, state):
-    values = np.zeros((len(mapped.kind), inputs.shape[1]), np.uint8)
-    values[1] = 1
-    for node, (kind, operands, table) in enumerate(zip(mapped.kind, mapped.operands, mapped.table, strict=True)):
-        if kind == OPERATION:
-            assert (operands < node).all()
-            a, b, c = values[operands]
-            values[node] = table >> (4 * a + 2 * b + c) & 1
-        elif kind in (INPUT, STATE):
-            values[node] = (inputs if kind == INPUT else state)[operands[0]]
-    return values
 
 
 @pytest.mark.parametrize("mapper", MAPPERS)

@@ -3,88 +3,24 @@
  * A node's flow is what it costs to compute, shared among those who are expected to use it. Each round expects more
  * nearly what the round before chose.
  */
-#include "network.h"
+#include "cones.h"
 
-enum { CUTS_KEPT = 7, ROUNDS = 4 };
+enum { ROUNDS = 4, MOST_USERS_TO_BYPASS = 4 };
 
-struct cut {
-    int32_t leaves[3]; /* rising, then zeros */
-    uint8_t size, table;
+struct coverer {
+    struct cones cones;
+    double inherited;                /* the share of its leaves' flow that a node passes on */
+    int32_t *first_edge, *next_edge; /* edge `3 * n + i` is leaf `i` of node `n`; those of one leaf form a list */
 };
 
-struct node {
-    struct cut cuts[CUTS_KEPT];
-    int cut_count, best;
-    int32_t users;
-    float expected_users;
-    double flow;
-};
+static const int32_t *leaves_of(const struct node *node) { return node->cuts[node->best].leaves; }
 
-static double cut_flow(const struct node *nodes, const struct cut *cut) {
-    return 1 + nodes[cut->leaves[0]].flow + nodes[cut->leaves[1]].flow + nodes[cut->leaves[2]].flow;
-}
-
-static int merge_leaves(struct cut *merged, const struct cut *left, const struct cut *right) {
-    *merged = (struct cut){0};
-    for (int i = 0, j = 0; i < left->size || j < right->size;) {
-        if (merged->size == 3) return 0;
-        int32_t a = i < left->size ? left->leaves[i] : INT32_MAX, b = j < right->size ? right->leaves[j] : INT32_MAX;
-        merged->leaves[merged->size++] = a < b ? a : b;
-        i += a <= b;
-        j += b <= a;
-    }
-    return 1;
-}
-
-static uint8_t table_over(const struct cut *cut, const struct cut *wider) {
-    uint8_t tables[3] = {0};
-    for (int i = 0, j = 0; i < cut->size; j++)
-        if (wider->leaves[j] == cut->leaves[i]) tables[i++] = OPERAND_TABLE[j];
-    return compose(cut->table, tables[0], tables[1], tables[2]);
-}
-
-static int has_cut(const struct node *node, const struct cut *cut) {
-    for (int i = 0; i < node->cut_count; i++) {
-        const int32_t *leaves = node->cuts[i].leaves;
-        if (leaves[0] == cut->leaves[0] && leaves[1] == cut->leaves[1] && leaves[2] == cut->leaves[2]) return 1;
-    }
-    return 0;
-}
-
-static void add_cut(const struct node *nodes, struct node *node, const struct cut *cut) {
-    if (node->cut_count < CUTS_KEPT) {
-        node->cuts[node->cut_count++] = *cut;
-        return;
-    }
-    struct cut *worst = node->cuts;
-    for (int i = 1; i < CUTS_KEPT; i++)
-        if (cut_flow(nodes, &node->cuts[i]) > cut_flow(nodes, worst)) worst = &node->cuts[i];
-    if (cut_flow(nodes, cut) < cut_flow(nodes, worst)) *worst = *cut;
-}
-
-/* A node's cuts, and last of all the node by itself. */
-static struct cut cut_of(const struct node *nodes, int32_t node, int number) {
-    if (number < nodes[node].cut_count) return nodes[node].cuts[number];
-    return node ? (struct cut){{node}, 1, OPERAND_TABLE[0]} : (struct cut){0};
-}
-
-static void find_cuts(const struct network *network, struct node *nodes, int32_t number) {
-    int32_t a = network->operands[number][0], b = network->operands[number][1];
-    for (int i = 0; i <= nodes[a].cut_count; i++) {
-        for (int j = 0; j <= nodes[b].cut_count; j++) {
-            struct cut left = cut_of(nodes, a, i), right = cut_of(nodes, b, j), cut;
-            if (!merge_leaves(&cut, &left, &right) || has_cut(&nodes[number], &cut)) continue;
-            cut.table = compose(network->table[number], table_over(&left, &cut), table_over(&right, &cut), 0);
-            add_cut(nodes, &nodes[number], &cut);
-        }
-    }
-}
-
-static void choose_cut(const struct node *nodes, struct node *node) {
+static void choose_cut(const struct coverer *self, struct node *node) {
+    const struct node *nodes = self->cones.nodes;
     node->best = 0;
     for (int i = 1; i < node->cut_count; i++)
         if (cut_flow(nodes, &node->cuts[i]) < cut_flow(nodes, &node->cuts[node->best])) node->best = i;
-    node->flow = cut_flow(nodes, &node->cuts[node->best]) / node->expected_users;
+    node->flow = (1 + self->inherited * (cut_flow(nodes, &node->cuts[node->best]) - 1)) / node->expected_users;
 }
 
 static void count_users(const struct network *network, struct node *nodes) {
@@ -93,34 +29,91 @@ static void count_users(const struct network *network, struct node *nodes) {
     for (int32_t number = network->node_count - 1; number >= 0; number--) {
         const struct node *node = &nodes[number];
         if (network->kind[number] != OPERATION || !node->users) continue;
-        const int32_t *leaves = node->cut_count ? node->cuts[node->best].leaves : network->operands[number];
+        const int32_t *leaves = node->cut_count ? leaves_of(node) : network->operands[number];
         for (int i = 0; i < 3; i++) nodes[leaves[i]].users++;
     }
 }
 
-static void cover(struct network *network, struct node *nodes) {
-    for (int round = 0; round < ROUNDS; round++) {
-        count_users(network, nodes);
-        for (int32_t number = 0; number < network->node_count; number++) {
-            if (network->kind[number] != OPERATION) continue;
-            struct node *node = &nodes[number];
-            float users = node->users ? node->users : 1;
-            node->expected_users = round ? (node->expected_users + 2 * users) / 3 : users;
-            if (!round) find_cuts(network, nodes, number);
-            choose_cut(nodes, node);
-        }
-    }
-    for (int32_t number = 0; number < network->node_count; number++) {
-        if (network->kind[number] != OPERATION) continue;
-        const struct cut *cut = &nodes[number].cuts[nodes[number].best];
-        for (int i = 0; i < 3; i++) network->operands[number][i] = cut->leaves[i];
-        network->table[number] = cut->table;
+static void follow_flows(struct coverer *self, int round) {
+    count_users(self->cones.network, self->cones.nodes);
+    for (int32_t number = 0; number < self->cones.network->node_count; number++) {
+        if (self->cones.network->kind[number] != OPERATION) continue;
+        struct node *node = &self->cones.nodes[number];
+        float users = node->users ? node->users : 1;
+        node->expected_users = round ? (node->expected_users + 2 * users) / 3 : users;
+        if (!round) find_cuts(&self->cones, number);
+        choose_cut(self, node);
     }
 }
 
-int gatec_cover(struct network *network) {
+/* A cut that avoids a node, and needs nothing that is not computed anyway. */
+static int cut_around(const struct node *nodes, const struct node *node, int32_t avoided) {
+    for (int number = 0; number < node->cut_count; number++) {
+        int fits = 1;
+        for (int i = 0; i < node->cuts[number].size; i++) {
+            int32_t leaf = node->cuts[number].leaves[i];
+            fits &= leaf != avoided && (nodes[leaf].users || !nodes[leaf].cut_count);
+        }
+        if (fits) return number;
+    }
+    return NONE;
+}
+
+static void add_users(struct node *nodes, const struct node *user, int step) {
+    for (int i = 0; i < 3; i++) nodes[leaves_of(user)[i]].users += step;
+}
+
+/* Drop a node that all its users can do without, such as the XOR within a full adder. No single user gains by that, so
+ * flows do not find it.
+ */
+static void bypass(const struct coverer *self, int32_t number) {
+    struct node *nodes = self->cones.nodes, *users[MOST_USERS_TO_BYPASS];
+    int cuts[MOST_USERS_TO_BYPASS], count = 0;
+    for (int32_t edge = self->first_edge[number]; edge && count < nodes[number].users; edge = self->next_edge[edge]) {
+        const int32_t *leaves = leaves_of(users[count] = &nodes[edge / 3]);
+        if (!users[count]->users || (leaves[0] != number && leaves[1] != number && leaves[2] != number)) continue;
+        if ((cuts[count] = cut_around(nodes, users[count], number)) == NONE) return;
+        count++;
+    }
+    if (count < nodes[number].users) return;
+    for (int i = 0; i < count; i++) {
+        add_users(nodes, users[i], -1);
+        users[i]->best = cuts[i];
+        add_users(nodes, users[i], 1);
+    }
+    add_users(nodes, &nodes[number], -1);
+}
+
+static void bypass_all(const struct coverer *self) {
+    struct node *nodes = self->cones.nodes;
+    count_users(self->cones.network, nodes);
+    for (int32_t edge = 0; edge < 3 * self->cones.network->node_count; edge++) {
+        if (!nodes[edge / 3].cut_count || !nodes[edge / 3].users) continue;
+        int32_t *first = &self->first_edge[leaves_of(&nodes[edge / 3])[edge % 3]];
+        self->next_edge[edge] = *first;
+        *first = edge;
+    }
+    for (int32_t number = self->cones.network->node_count - 1; number > 0; number--)
+        if (nodes[number].cut_count && nodes[number].users && nodes[number].users <= MOST_USERS_TO_BYPASS)
+            bypass(self, number);
+}
+
+int gatec_cover(struct network *network, int64_t percent_inherited) {
     struct arena arena = {0};
-    struct node *nodes = take(&arena, network->node_count, sizeof *nodes);
-    if (!arena.failed) cover(network, nodes);
+    struct coverer self = {
+        .cones = open_cones(network, &arena),
+        .inherited = percent_inherited / 100.0,
+        .first_edge = take(&arena, network->node_count, sizeof *self.first_edge),
+        .next_edge = take(&arena, 3 * network->node_count, sizeof *self.next_edge),
+    };
+    if (arena.failed) return release(&arena);
+    for (int round = 0; round < ROUNDS; round++) follow_flows(&self, round);
+    bypass_all(&self);
+    for (int32_t number = 0; number < network->node_count; number++) {
+        if (network->kind[number] != OPERATION) continue;
+        const struct node *node = &self.cones.nodes[number];
+        for (int i = 0; i < 3; i++) network->operands[number][i] = leaves_of(node)[i];
+        network->table[number] = node->cuts[node->best].table;
+    }
     return release(&arena);
 }
