@@ -22,6 +22,7 @@ CHUNK_OPERATIONS = 2000
 MOST_LIVE = 232
 """A thread has 255 registers, and addresses take some."""
 
+_READY_PERCENTS = (35, 12, 4)  # of a segment, for it to become a chunk; less gives fewer waves of smaller chunks
 _ROOM_TO_GROW = 1.3
 _SWEEPS = 300
 _ORDER_PASSES = 40
@@ -59,10 +60,10 @@ class _Graph(ctypes.Structure):
 
 def cut(flow: Dataflow, chunk_operations: int = CHUNK_OPERATIONS, most_live: int = MOST_LIVE) -> Cut:
     graph, operations = _Graph(flow), len(flow.operations)
-    place, sequence, chunk_of, wave_of = np.zeros((4, graph.tasks), np.int32)
+    place, sequence = np.zeros((2, graph.tasks), np.int32)
     _run("cluster", graph, place)
     _run("sequence", graph, place, sequence)
-    _run("make_waves", graph, sequence, chunk_operations, chunk_of, wave_of)
+    chunk_of, wave_of = min((_waves(graph, sequence, chunk_operations, each) for each in _READY_PERCENTS), key=_chain)
     _run("refine", graph, int(chunk_operations * _ROOM_TO_GROW), _SWEEPS, chunk_of, wave_of)
 
     tasks = sequence[np.argsort(chunk_of[sequence], kind="stable")]
@@ -72,6 +73,22 @@ def cut(flow: Dataflow, chunk_operations: int = CHUNK_OPERATIONS, most_live: int
     wave = _earliest_waves(flow, sorted(chunks + reads, key=lambda piece: chunk_of[piece[0]]))
     first_tasks = np.array([chunk[0] for chunk in chunks], np.int32)
     return Cut(tuple(flow.operations[chunk] for chunk in chunks), wave[first_tasks], wave[operations:])
+
+
+def _waves(graph: _Graph, sequence: Tasks, chunk_operations: int, ready_percent: int) -> tuple[Tasks, Tasks]:
+    """Each task's chunk, and each chunk's wave."""
+    chunk_of, wave_of = np.zeros((2, graph.tasks), np.int32)
+    _run("make_waves", graph, sequence, chunk_operations, ready_percent, chunk_of, wave_of)
+    return chunk_of, wave_of
+
+
+def _chain(waves: tuple[Tasks, Tasks]) -> int:
+    """The operations in the longest chunk of each wave, together."""
+    chunk_of, wave_of = waves
+    sizes = np.bincount(chunk_of, minlength=len(wave_of))
+    longest = np.zeros_like(sizes)
+    np.maximum.at(longest, wave_of, sizes)
+    return int(longest.sum())
 
 
 def _ordered(graph: _Graph, chunks: list[Tasks], most_live: int) -> list[Tasks]:

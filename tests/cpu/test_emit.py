@@ -15,8 +15,8 @@ UPPER_BOUNDS = {
     "avx2": {"instructions": 0.50, "operations": 0.40, "loads": 0.18, "stores": 0.065},
 }
 MAC8_UPPER_BOUNDS = {
-    "avx512": {"instructions": 0.93, "operations": 0.53, "loads": 0.34, "stores": 0.145},
-    "avx2": {"instructions": 1.35, "operations": 1.07, "loads": 0.49, "stores": 0.185},
+    "avx512": {"instructions": 0.62, "operations": 0.35, "loads": 0.20, "stores": 0.085},
+    "avx2": {"instructions": 1.01, "operations": 0.83, "loads": 0.35, "stores": 0.112},
 }
 
 

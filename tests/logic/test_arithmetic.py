@@ -3,9 +3,9 @@ import pytest
 
 from gatec.logic.arithmetic import rebuild_sums
 from gatec.logic.mapping import map_guarded, map_ternary
-from gatec.logic.network import from_kernel, is_in_order
+from gatec.logic.network import from_kernel, in_order, is_in_order
 from gatec_runtime.logic import AND, XOR
-from tests.logic.circuits import evaluate, number, random_kernel, values_of
+from tests.logic.circuits import Circuit, evaluate, number, random_kernel, values_of
 from tests.logic.sums import Arithmetic, dot_product
 
 STYLES = ("gates", "mux", "nands")
@@ -87,3 +87,14 @@ def test_an_adder_that_loses_only_very_long_carries_still_loses_them(width):
     inputs = np.array([[1] * width + [1] + [0] * (width - 1)], bool).T  # all ones, plus one
     outputs = outputs_of(rebuild_sums(from_kernel(kernel)), inputs)
     assert np.flatnonzero(outputs).tolist() == [40, width]
+
+
+@pytest.mark.parametrize("through_a_read", [False, True])
+def test_a_loop_is_noticed(through_a_read):
+    circuit = Circuit(2, memories=[(1, 2)])
+    first = circuit.node(AND, *circuit.inputs)
+    between = circuit.read(0, [first])[0] if through_a_read else first
+    network = from_kernel(circuit.kernel([circuit.node(XOR, between, circuit.inputs[0])]))
+    assert is_in_order(in_order(network))
+    network.operands[first // 2 + 1, 0] = network.roots[0] >> 1
+    assert not is_in_order(in_order(network))

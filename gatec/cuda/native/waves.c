@@ -6,8 +6,6 @@
  */
 #include "graph.h"
 
-enum { READY_PERCENT = 35 };
-
 struct cutting {
     const struct graph *g;
     int32_t *chunk_of, *wave_of;
@@ -70,7 +68,8 @@ static int32_t drop_placed(const struct cutting *s, int32_t *tasks, int32_t coun
 }
 
 /* Fills in each task's chunk and each chunk's wave. A read of a memory is a chunk by itself. */
-int32_t make_waves(const struct graph *g, const int32_t *order, int32_t limit, int32_t *chunk_of, int32_t *wave_of) {
+int32_t make_waves(const struct graph *g, const int32_t *order, int32_t limit, int32_t ready_percent, int32_t *chunk_of,
+                   int32_t *wave_of) {
     struct arena arena = {0};
     struct cutting s = {
         .g = g, .chunk_of = chunk_of, .wave_of = wave_of,
@@ -90,7 +89,7 @@ int32_t make_waves(const struct graph *g, const int32_t *order, int32_t limit, i
         for (int32_t i = 0; i < read_count; i++) try_chunk(&s, reads + i, 1, 1);
         for (int32_t start = 0, length; start < operation_count; start += length) {
             length = segment_length(&s, operations + start, operation_count - start, limit);
-            int32_t enough = s.chunks == chunks_before ? 1 : 1 + length * READY_PERCENT / 100;
+            int32_t enough = s.chunks == chunks_before ? 1 : 1 + length * ready_percent / 100;
             try_chunk(&s, operations + start, length, enough);
         }
         operation_count = drop_placed(&s, operations, operation_count);
