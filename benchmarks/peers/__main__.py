@@ -9,6 +9,7 @@ import argparse
 import json
 import platform
 import re
+import statistics
 import sys
 import tempfile
 from collections.abc import Iterable
@@ -36,8 +37,8 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--target", choices=supported_targets(), default=supported_targets()[0])
     parser.add_argument("--corpus", type=Path, default=_ROOT.parent / "shared" / "corpus", help="the folder of cases")
     parser.add_argument("--no-builds", action="store_true", help="leave out what Verilator has not built yet")
-    parser.add_argument("--seconds", type=float, default=0.5, help="the length of each timed run")
-    parser.add_argument("--rounds", type=int, default=7, help="how often each is run; the best counts")
+    parser.add_argument("--seconds", type=float, default=0.4, help="the length of each timed run")
+    parser.add_argument("--rounds", type=int, default=15, help="how often each is run; the median counts")
     parser.add_argument("--output", type=Path, default=_ROOT / "build" / "bench", help="for peers.json and peers.svg")
     return parser.parse_args()
 
@@ -102,7 +103,7 @@ def _time(subject: Subject, arguments: argparse.Namespace, peak: float) -> dict[
             except NotBuiltError:
                 print(f"{design.name}: {peer} left out, as it is not built", file=sys.stderr)
     rounds = [{name: trial() for name, trial in trials.items()} for _ in range(arguments.rounds)]
-    figures |= {name: max(rates[name] for rates in rounds) for name in trials}
+    figures |= {name: statistics.median(rates[name] for rates in rounds) for name in trials}
     figures["tera_evaluations"] = figures["gatec"] * gates / 1e12
     figures["percent_of_peak"] = 100 * figures["gatec"] * subject.operations() / peak
     return figures

@@ -91,13 +91,13 @@ class Subject:
     def trial(self, seconds: float, datasets: int = DATASETS, threads: int = 1, skipping: bool = False) -> Trial:
         """With random inputs and the outputs written."""
         cycles = self._cycles_for(seconds, datasets, ("output",))
-        options = [*self._random, "--output=timed.npz", f"--threads={threads}"]
+        output = self.folder / f"timed-{datasets}.npz"
+        options = [*self._random, f"--output={output}", f"--threads={threads}"]
+        self._run(datasets, cycles, *options)
 
         def run() -> float:
-            if not (self.folder / "timed.npz").exists():
-                self._run(datasets, cycles, *options)
             # A virtual machine may give long-free memory back to its host, and is then slow to write any new file.
-            (self.folder / "timed.npz").unlink()
+            output.unlink()
             return self._run(datasets, cycles, *options, skipping=skipping)
 
         return run
