@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 
 from networkx.utils import UnionFind
@@ -28,16 +28,16 @@ class Accumulator:
         carries: list[int] = []
         for place in range(min(terms), PLACES):
             held = self._held[place]
-            bits = [*held[:1], *terms.get(place, ()), *held[1:], *carries]  # new terms in pairs
+            bits = deque([*held[:1], *terms.get(place, ()), *held[1:], *carries])  # new terms in pairs
             carries = []
             while len(bits) > most_held:
                 if place == PLACES - 1:
-                    bits[:2] = [self._gate(_XOR, *bits[:2])]
+                    total = self._gate(_XOR, bits.popleft(), bits.popleft())
                 else:
-                    total, carry = self._adder(*bits[:3])
-                    bits[:3] = [total]
+                    total, carry = self._adder(*(bits.popleft() for _ in range(min(3, len(bits)))))
                     carries.append(carry)
-            self._held[place] = bits
+                bits.appendleft(total)
+            self._held[place] = list(bits)
 
     def total(self, bits: int) -> list[int]:
         """The literals of the highest places, from the top down."""
@@ -78,7 +78,7 @@ def _products(nodes: list[int], operands: Sequence[Sequence[int]]) -> list[list[
     """Groups of the nodes that share operands, as the partial products of one multiplier do."""
     factors = UnionFind()
     for node in nodes:
-        factors.union(-node, *filter(None, operands[node]))
+        factors.union(-node, *filter(None, operands[node]))  # a term is not joined to one that reads it
     groups: dict[int, list[int]] = defaultdict(list)
     for node in sorted(nodes):
         groups[factors[-node]].append(node)

@@ -61,7 +61,7 @@ def find_adders(network: Network) -> tuple[Adders, Adders]:
     """Those whose carry is computed from their three inputs; and the sums that have no such carry, as adders with 0."""
     sums, carries = _cuts(network, _SUMS), _cuts(network, _CARRIES)
     adders: Adders = np.zeros((len(sums) * len(_INVERSIONS), 5), np.int32)
-    adders[:, SUM] = (2 * sums[:, :1] + (sums[:, 4:] + _INVERSIONS.sum(axis=1) & 1)).ravel()
+    adders[:, SUM] = (2 * sums[:, :1] + (sums[:, 4:] + _INVERSIONS.sum(axis=1)) % 2).ravel()
     adders[:, INPUTS] = (2 * sums[:, None, 1:4] + _INVERSIONS).reshape(-1, 3)
 
     a, b, c = adders[:, INPUTS].T

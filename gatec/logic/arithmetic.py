@@ -32,7 +32,7 @@ def rebuild_sums(network: Network) -> Network:
     editor = _Editor(plain)
     for top in trees.tops(np.array(editor.uses)):
         if editor.is_untouched(top) and len((found := trees.sum_below(top)).bits) >= _FEWEST_BITS:
-            editor.rebuild_if_smaller(found)
+            editor.rebuild_unless_larger(found)
     if not editor.rebuilt:
         return network
     rebuilt = in_order(editor.network())
@@ -53,7 +53,7 @@ class _Editor:
     def is_untouched(self, node: int) -> bool:
         return self.uses[node] > 0 and node not in self.rebuilt
 
-    def rebuild_if_smaller(self, found: Sum) -> None:
+    def rebuild_unless_larger(self, found: Sum) -> None:
         nodes = [bit >> 1 for bit in found.bits]
         if len(set(nodes)) < len(nodes) or any(node in found.weights for node in nodes):
             return
@@ -84,12 +84,14 @@ class _Editor:
     def _count(self, used: Iterable[int], step: int) -> int:
         """Add or drop one use of each node. Gives the number of gates that come alive or die."""
         uses, operands, stack, gates = self.uses, self._operands, list(used), 0
+        turning_point = 1 if step > 0 else 0
         while stack:
             node = stack.pop()
             uses[node] += step
-            if uses[node] == (step > 0) and operands[node][0]:
-                stack += operands[node]
-                gates += operands[node][1] != 0
+            first, second = operands[node]  # a source has neither, and a copy only the first
+            if uses[node] == turning_point and first:
+                stack += first, second
+                gates += second != 0
         return gates
 
     def network(self) -> Network:

@@ -17,6 +17,7 @@ from gatec.logic.network import Network, call
 
 _SIMULATIONS = 4  # of 64 patterns
 _MOST_NODES = 1000  # in one proof
+_CLAUSES_IN_ALL, _CLAUSES_A_NODE = 1_000_000, 4  # a few seconds, and then about as long as reading the netlist takes
 _CONFLICT_BUDGET = 2000
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -32,12 +33,17 @@ def find_hidden_adders(network: Network, plain: Adders, lone_sums: Adders) -> Ad
     is_open = (network.kind == OPERATION) & ~addends
     found, tried = [], set()
     carries = sorted(waiting.keys() & set((plain[:, CARRY] >> 1).tolist()))
-    while carries:
+    clauses_left = _CLAUSES_IN_ALL + _CLAUSES_A_NODE * len(network.kind)
+    while carries and clauses_left > 0:
         for number in waiting.pop(carries.pop(), ()):
-            if number not in tried and _is_proved(network, is_open, candidates[number]):
+            if number in tried:
+                continue
+            tried.add(number)
+            clauses = _wrong_carry(network, is_open, candidates[number])
+            clauses_left -= len(clauses)
+            if _is_impossible(clauses):
                 found.append(candidates[number])
                 carries.append(candidates[number][CARRY] >> 1)
-            tried.add(number)
     return np.array(found, np.int32).reshape(-1, 5)
 
 
@@ -67,10 +73,8 @@ def _candidates(network: Network, plain: Adders, lone_sums: Adders, addends: NDA
     return adders[(adders[:, INPUTS] >> 1 != adders[:, CARRY, None] >> 1).all(axis=1)]
 
 
-def _is_proved(network: Network, is_open: NDArray[np.bool_], adder: list[int]) -> bool:
-    """Whether the carry is the majority of the inputs, for any values of the nodes at which the search stops."""
-    from pysat.solvers import Minisat22
-
+def _wrong_carry(network: Network, is_open: NDArray[np.bool_], adder: list[int]) -> list[list[int]]:
+    """Clauses which say that the carry is not the majority of the inputs. Nodes at which the search stops are free."""
     variables = {0: 1}
     nodes: list[int] = []
 
@@ -82,7 +86,7 @@ def _is_proved(network: Network, is_open: NDArray[np.bool_], adder: list[int]) -
 
     carry, inputs = variable(adder[CARRY]), [variable(literal) for literal in adder[INPUTS]]
     clauses = [[-1]]
-    for x, y in itertools.combinations(inputs, 2):  # the carry is the inverse of the majority
+    for x, y in itertools.combinations(inputs, 2):
         clauses += [[-x, -y, -carry], [x, y, carry]]
     for node in itertools.islice(nodes, _MOST_NODES):
         if is_open[node]:
@@ -90,6 +94,12 @@ def _is_proved(network: Network, is_open: NDArray[np.bool_], adder: list[int]) -
             for x, y in itertools.product((0, 1), repeat=2):
                 result = table >> 4 * x + 2 * y & 1
                 clauses.append([variable(2 * a + x), variable(2 * b + y), variable(2 * node + 1 - result)])
+    return clauses
+
+
+def _is_impossible(clauses: list[list[int]]) -> bool:
+    from pysat.solvers import Minisat22
+
     with Minisat22(bootstrap_with=clauses) as solver:
         solver.conf_budget(_CONFLICT_BUDGET)
         return solver.solve_limited() is False

@@ -98,3 +98,23 @@ def test_a_loop_is_noticed(through_a_read):
     assert is_in_order(in_order(network))
     network.operands[first // 2 + 1, 0] = network.roots[0] >> 1
     assert not is_in_order(in_order(network))
+
+
+def test_a_tangle_of_xors_and_a_chain_of_sums_do_not_keep_a_product_from_being_rebuilt():
+    def operations(with_product, with_others):
+        circuit, outputs = Arithmetic(148), []
+        if with_product:
+            rows = circuit.product_rows(circuit.inputs[:8], circuit.inputs[8:16], 16, signed=True)
+            outputs += circuit.look_ahead(*circuit.two_rows(rows, "gates"))[:16]
+        if with_others:
+            total = circuit.inputs[16:32]
+            for bit in circuit.inputs[48:]:
+                feedback = circuit.node(XOR, total[-1], bit)
+                total = [feedback, *(circuit.node(XOR, x, feedback * (i % 5 == 4)) for i, x in enumerate(total[:-1]))]
+            for turn in range(100):
+                total = circuit.look_ahead(total, circuit.inputs[32 + turn : 48 + turn])[:16]
+                outputs += total
+        return map_ternary(circuit.kernel(outputs)).operation_count
+
+    assert operations(True, False) < 200
+    assert operations(True, True) == operations(True, False) + operations(False, True)

@@ -9,6 +9,7 @@ enum { MOST_TILES_TOGETHER = 16 };
  * within two vectors, it is FIRST_NEAR - (the lowest place << 32 | each word's distance from that, in four bits).
  */
 enum { SCATTERED = -1, FIRST_NEAR = -2 };
+_Static_assert(TILE_WORDS <= 8, "the distances must fit");
 
 static int64_t route_to(const int64_t *places, int count) {
     int64_t lowest = places[0], distances = 0;
@@ -25,6 +26,7 @@ static int64_t route_to(const int64_t *places, int count) {
     return lowest < INT32_MAX ? FIRST_NEAR - (lowest << 32 | distances) : SCATTERED;
 }
 
+/* The signal array has room after it for the two vectors. */
 INLINE vector fetch_near(const uint64_t *signals, int64_t route) {
     const uint64_t *lowest = signals + ((FIRST_NEAR - route) >> 32);
     uint32_t distances = FIRST_NEAR - route;
