@@ -37,8 +37,8 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--target", choices=supported_targets(), default=supported_targets()[0])
     parser.add_argument("--corpus", type=Path, default=_ROOT.parent / "shared" / "corpus", help="the folder of cases")
     parser.add_argument("--no-builds", action="store_true", help="leave out what Verilator has not built yet")
-    parser.add_argument("--seconds", type=float, default=0.4, help="the length of each timed run")
-    parser.add_argument("--rounds", type=int, default=15, help="how often each is run; the median counts")
+    parser.add_argument("--seconds", type=float, default=1.0, help="the length of each timed run")
+    parser.add_argument("--rounds", type=int, default=11, help="how often each is run; the median counts")
     parser.add_argument("--output", type=Path, default=_ROOT / "build" / "bench", help="for peers.json and peers.svg")
     return parser.parse_args()
 
