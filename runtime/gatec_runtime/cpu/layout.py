@@ -19,6 +19,7 @@ from gatec_runtime.cpu.records import Habit
 from gatec_runtime.engine import Setup
 from gatec_runtime.plan import Exchange, Group, Memory, Part, Plan, Run
 
+_SLABS_A_THREAD = 4
 _CACHED_INSTRUCTIONS = 1500  # a kernel this short stays decoded from tile to tile
 _FIRST_LEVEL_BYTES = 24 << 10  # and its frames should stay in the nearest cache
 _WORTH_SHARING = 20_000  # instructions; fewer are done before another thread could join in
@@ -88,7 +89,7 @@ class Layout:
         tile, threads = self.program.tile_words, self.setup.threads
         if any(isinstance(step, Exchange) for step in self.part.steps):
             return [range(self.words)]
-        count = _units(_units(self.words, tile * self._tiles_in_cache()), threads) * threads
+        count = _units(_units(self.words, tile * self._slab_tiles()), threads) * threads
         if not self._mostly_repeated():
             return _cut(self.words, count, tile)
         for unit in (tile, 1):  # a block's instances fill its tiles, however narrow the slab
@@ -97,6 +98,13 @@ class Layout:
             if threads == 1 or longest_share * threads <= 1.15 * self.words:
                 return slabs
         return [range(self.words)]
+
+    def _slab_tiles(self) -> int:
+        """Threads get several slabs each where that costs little, so that one on a slower core can leave some."""
+        if self.setup.threads == 1:
+            return self._tiles_in_cache()
+        share = self.words // (self.program.tile_words * self.setup.threads * _SLABS_A_THREAD)
+        return min(self._tiles_in_cache(), max(self._core.fewest_tiles, share))
 
     def _tiles_in_cache(self) -> int:
         """How many tiles wide a slab can be and still stay in a core's cache, beside the code."""

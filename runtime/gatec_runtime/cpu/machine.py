@@ -54,7 +54,7 @@ def core_for(target: str) -> Core:
     if "AuthenticAMD" not in _described("vendor_id"):
         return Core(second_level, second_level)
     if target == "avx512":  # Zen 4 takes such a vector in halves, which leaves it time to fetch code
-        return Core(second_level, _AMD_THIRD_LEVEL, fewest_tiles=2, most_tiles=4)
+        return Core(second_level, _AMD_THIRD_LEVEL, fewest_tiles=1, most_tiles=4)
     return Core(second_level, _AMD_THIRD_LEVEL)
 
 
