@@ -59,7 +59,9 @@ def with_plain_xors(network: Network) -> Network:
 
 def find_adders(network: Network) -> tuple[Adders, Adders]:
     """Those whose carry is computed from their three inputs; and the sums that have no such carry, as adders with 0."""
-    sums, carries = _cuts(network, _SUMS), _cuts(network, _CARRIES)
+    cuts = _cuts(network, _SUMS + _CARRIES)
+    is_sum = np.isin(cuts[:, 4], _SUMS)
+    sums, carries = cuts[is_sum], cuts[~is_sum]
     adders: Adders = np.zeros((len(sums) * len(_INVERSIONS), 5), np.int32)
     adders[:, SUM] = (2 * sums[:, :1] + (sums[:, 4:] + _INVERSIONS.sum(axis=1)) % 2).ravel()
     adders[:, INPUTS] = (2 * sums[:, None, 1:4] + _INVERSIONS).reshape(-1, 3)

@@ -15,11 +15,11 @@ from gatec.logic.accumulate import accumulate
 from gatec.logic.adders import THIRD, find_adders, with_plain_xors
 from gatec.logic.lookahead import find_hidden_adders
 from gatec.logic.mapped import OPERATION
-from gatec.logic.network import Network, in_order, is_in_order
+from gatec.logic.network import NOT, Network, in_order, is_in_order
 from gatec.logic.sums import Sum, Trees
 
 _FEWEST_BITS = 4
-_COPY, _NOT = 0xF0, 0x0F
+_COPY = 0xF0
 
 
 def rebuild_sums(network: Network) -> Network:
@@ -69,7 +69,7 @@ class _Editor:
             return
         self._table += [table for _, _, table in gates]
         for bit, result in zip(found.bits, results, strict=True):
-            self._table[bit >> 1] = _NOT if (bit ^ result) & 1 else _COPY
+            self._table[bit >> 1] = NOT if (bit ^ result) & 1 else _COPY
         self.rebuilt.update(nodes)
 
     def _rewire(self, operands: dict[int, tuple[int, int]]) -> int:

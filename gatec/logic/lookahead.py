@@ -26,7 +26,7 @@ def find_hidden_adders(network: Network, plain: Adders, lone_sums: Adders) -> Ad
     """Follow each chain of carries from one of the `plain` adders."""
     addends = _addends(network, plain)
     waiting: dict[int, list[int]] = defaultdict(list)
-    candidates = _candidates(network, plain, lone_sums, addends).tolist()
+    candidates = _candidates(network, lone_sums, addends).tolist()
     for number, adder in enumerate(candidates):
         for literal in adder[INPUTS]:
             waiting[literal >> 1].append(number)
@@ -55,7 +55,7 @@ def _addends(network: Network, plain: Adders) -> NDArray[np.bool_]:
     return addends
 
 
-def _candidates(network: Network, plain: Adders, lone_sums: Adders, addends: NDArray[np.bool_]) -> Adders:
+def _candidates(network: Network, lone_sums: Adders, addends: NDArray[np.bool_]) -> Adders:
     could_carry = (network.kind == OPERATION) & ~np.isin(network.table, XORS) & ~addends
     nodes = np.flatnonzero(could_carry)
     literals = np.concatenate([2 * nodes, 2 * nodes + 1]).astype(np.int32)

@@ -21,7 +21,7 @@ from gatec_runtime.logic import AND, CONSTANT, READ, XOR, Literals, Read, Write
 
 Argument = int | NDArray[Any]
 
-_NOT = 0x0F
+NOT = 0x0F
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +101,7 @@ def fold_inversions(network: Network, ternary: bool) -> Network:
         network,
         kind=np.append(network.kind, np.full(len(inverses), OPERATION, np.uint8)),
         operands=np.concatenate([network.operands, np.pad(inverses[:, None] >> 1, ((0, 0), (0, 2)))]),
-        table=np.append(network.table, np.full(len(inverses), _NOT, np.uint8)),
+        table=np.append(network.table, np.full(len(inverses), NOT, np.uint8)),
         roots=2 * node_of[network.roots],
     )
     return in_order(folded)

@@ -184,7 +184,7 @@ static void improve(struct search *self, int32_t centre) {
     if (self->best.cost < present_cost) replace(self, centre);
 }
 
-/* One pass over a sorted network, which is then no longer sorted. */
+/* One pass over a sorted network. It leaves the nodes unsorted. */
 int gatec_resubstitute(struct network *network, int64_t ternary) {
     struct arena arena = {0};
     struct search self = {.ternary = ternary};
