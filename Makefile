@@ -14,6 +14,7 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	PYTHONPATH=runtime $(BIN)/lint-imports --no-cache
 
 bench: setup
 	$(BIN)/python -m benchmarks.peers

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import gatec
-from gatec.toolchain import cores
+from gatec.support.toolchain import cores
 from gatec_runtime.bundle import Bundle
 
 

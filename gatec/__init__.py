@@ -45,7 +45,7 @@ def compile(
     from pathlib import Path
 
     import gatec_runtime
-    from gatec.output import check_destination, write_bundle
+    from gatec.bundle.output import check_destination, write_bundle
     from gatec.pipeline import build
     from gatec.project import from_keywords, resolve
 

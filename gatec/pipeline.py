@@ -5,66 +5,57 @@ from __future__ import annotations
 import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 
-from gatec.bundling import assemble
-from gatec.chip.blocks import MustInline, find_blocks
-from gatec.chip.clocks import check_clocks, find_clock
-from gatec.chip.loops import check_loops
-from gatec.chip.wiring import wire
-from gatec.cycle.agree import unroll_chip
-from gatec.cycle.function import connect
-from gatec.cycle.probes import make_probes
-from gatec.logic.kernel import Kernel
+from gatec.backends import emit, resolve_targets
+from gatec.bundle.assemble import assemble
 from gatec.models import apply_models
 from gatec.netlist.module import Module
+from gatec.optimise.mapping import optimise
+from gatec.partition.placement import partition
 from gatec.project import Project
+from gatec.replicate.blocks import MustInline, find_blocks
+from gatec.replicate.clocks import check_clocks, find_clock
+from gatec.replicate.loops import check_loops
+from gatec.replicate.wiring import Chip, wire, with_clocks
 from gatec.schedule.plan import schedule
-from gatec.schedule.slices import find_tasks
-from gatec.targets import emit, resolve_targets
+from gatec.unroll.agree import unroll_chip
+from gatec.unroll.function import Cycle, connect
+from gatec.unroll.probes import make_probes
+from gatec.unroll.slices import Tasks, find_tasks
 from gatec.verilog import read_design
-from gatec_runtime.plan import Plan
-from gatec_runtime.probe import Probes
-
-
-@dataclass(frozen=True, eq=False)
-class Program:
-    """A chip ready for any back end."""
-
-    kernels: list[Kernel]
-    plan: Plan
-    probes: Probes
+from gatec_runtime.bundle.probe import Probes
 
 
 def build(project: Project) -> dict[str, bytes]:
     """The files of the bundle."""
-    targets = resolve_targets(project.targets)
+    targets, parts = resolve_targets(project.targets), project.parts or 1
     with _without_garbage_collection():
         top, models = apply_models(read_design(project.verilog), project.models)
-        program = lower(top, project.clocks, project.parts or 1)
-        code = emit(program.kernels, program.plan, targets)
-    return assemble(program.plan, program.probes, code | models, targets, project.parts or 1)
+        chip, cycle, tasks, probes = replicate_and_unroll(top, project.clocks)
+        placement = partition(chip, cycle, tasks, parts)
+        kernels, plan = schedule(chip, cycle, tasks, placement)
+        del top, chip, cycle, tasks  # the optimiser needs their room
+        optimised = [optimise(kernel) for kernel in kernels]
+        code = emit(optimised, targets)
+    return assemble(plan, probes, code | models, targets, parts)
 
 
-def lower(top: Module, clocks: Sequence[str] = (), parts: int = 1) -> Program:
-    check_clocks(top, clocks)
-    named = tuple(dict.fromkeys(clocks)) or None
+def replicate_and_unroll(top: Module, named: Sequence[str] = ()) -> tuple[Chip, Cycle, Tasks, Probes]:
+    """The two steps go together: a block that cannot be run behind its ports is inlined, and both begin again."""
+    check_clocks(top, named)
+    clocks = tuple(dict.fromkeys(named)) or None
     inlined: dict[Module, str] = {}
     while True:
         try:
-            blocks = find_blocks(top, inlined)
-            if named is None:
-                named = find_clock(wire(blocks, ()))
-            chip = wire(blocks, named)
+            chip = wire(find_blocks(top, inlined))
+            clocks = find_clock(chip) if clocks is None else clocks
+            chip = with_clocks(chip, clocks)
             check_loops(chip)
             unrolled = unroll_chip(chip)
             cycle = connect(chip, unrolled)
-            tasks = find_tasks(chip, cycle)
+            return chip, cycle, find_tasks(chip, cycle), make_probes(chip, unrolled)
         except MustInline as verdict:
             inlined |= verdict.reasons
-        else:
-            kernels, plan = schedule(chip, cycle, tasks, parts)
-            return Program(kernels, plan, make_probes(chip, unrolled))
 
 
 @contextmanager

@@ -11,11 +11,16 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 
 
+def missing(reason):
+    """Skip the test on a user's machine, and fail it in CI."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def need(program):
-    """The path of an outside program. Without it a test skips on a user's machine, and fails in CI."""
+    """The path of an outside program."""
     found = shutil.which(program, path=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
     if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+        missing(f"{program} is not installed")
     return found
 
 

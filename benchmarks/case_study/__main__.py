@@ -16,7 +16,7 @@ from benchmarks.case_study.chips import Shelf
 from benchmarks.case_study.measure import Figures
 from benchmarks.case_study.rows import ROWS, Study
 from gatec.designs.transformer.stages import STAGES
-from gatec_runtime.guard import guarded
+from gatec_runtime.support.guard import guarded
 
 
 def main() -> int:

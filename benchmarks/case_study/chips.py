@@ -5,19 +5,21 @@ from __future__ import annotations
 import hashlib
 import json
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from benchmarks.case_study import measure
 from benchmarks.case_study.measure import Figures
-from gatec import cpu
 from gatec.designs.transformer.stages import FOLDER
 from gatec.designs.transformer.workload import PATTERN, Workload
+from gatec.inspect.facts import cpu_costs
 from gatec_runtime.bundle import Bundle
 
 CHIP = (FOLDER / "chip.v").read_text()
@@ -38,34 +40,40 @@ class Compiled:
     @property
     def operations(self) -> int:
         """What is left of the gates after optimisation, for the bundle's first CPU target."""
-        plan, kernels = self.bundle.plan, cpu.costs(self.bundle)[self.bundle.targets[0]]
+        plan, kernels = self.bundle.plan, cpu_costs(self.bundle)[self.bundle.targets[0]]
         return sum(
             len(part.groups[wiring.group].instances) * kernels[plan.kernels[wiring.kernel].name]["operations"]
             for part in plan.parts
             for wiring in part.wirings
         )
 
-    def run(self, *options: object, environment: Mapping[str, str] | None = None) -> Figures:
+    def run(self, *options: object, **how: Any) -> Figures:
         with tempfile.TemporaryDirectory(dir=self.folder.parent) as scratch:
             file = Path(scratch, "report.json")
-            figures = measure.gatec("run", self.folder, "--report", file, *options, environment=environment)
+            figures = measure.gatec("run", self.folder, "--report", file, *options, **how)
             report = json.loads(file.read_text())
         return {
             **{key: report.get(key) for key in ("gates", "parts", "datasets", "matching", "cycles", "device_name")},
-            "operations": self.operations if cpu.costs(self.bundle) else None,
+            "operations": self.operations if cpu_costs(self.bundle) else None,
             "seconds_a_cycle": report["seconds"] / report["cycles"],
             "evaluations_a_second": report["evaluations_per_second"],
             **figures,
         }
 
-    def check(self, workload: Workload, *options: object, environment: Mapping[str, str] | None = None) -> Figures:
+    def check(self, workload: Workload, *options: object, **how: Any) -> Figures:
         """Run a workload against the C model."""
-        with tempfile.TemporaryDirectory(dir=self.folder.parent) as scratch:
-            stimulus, expected, image = (Path(scratch, name) for name in ("stimulus", "expected", "weights.npy"))
-            workload.write_vectors(stimulus, expected)
-            np.save(image, workload.image)
-            files = ("--stimulus", stimulus, "--expect", expected, "--image", f"{PATTERN}={image}")
-            return self.run(*files, *options, environment=environment)
+        with written(workload, self.folder.parent) as files:
+            return self.run(*files, *options, **how)
+
+
+@contextmanager
+def written(workload: Workload, folder: Path) -> Iterator[tuple[object, ...]]:
+    """The options of a run that name a workload's files."""
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        stimulus, expected, image = (Path(scratch, name) for name in ("stimulus", "expected", "weights.npy"))
+        workload.write_vectors(stimulus, expected)
+        np.save(image, workload.image)
+        yield ("--stimulus", stimulus, "--expect", expected, "--image", f"{PATTERN}={image}")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +20,9 @@ Figures = dict[str, Any]
 _SAMPLE_SECONDS = 0.05
 
 
-def gatec(*arguments: object, environment: Mapping[str, str] | None = None) -> Figures:
+def gatec(*arguments: object, environment: Mapping[str, str] | None = None, under: Sequence[object] = ()) -> Figures:
     """The time and memory of a gatec command. A failed comparison is a result; any other failure is an error."""
-    command = [sys.executable, "-m", "gatec", *map(str, arguments)]
+    command = list(map(str, [*under, sys.executable, "-m", "gatec", *arguments]))
     began, cpu_before, peak = time.perf_counter(), _cpu_seconds(), 0
     with tempfile.TemporaryFile("w+") as output:
         process = subprocess.Popen(command, stdout=output, stderr=output, env=environment)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import tempfile
 import time
 from dataclasses import dataclass, replace
@@ -12,14 +13,15 @@ import numpy as np
 
 import gatec_runtime
 from benchmarks.case_study import faults as fault_injection
-from benchmarks.case_study.chips import CHIP, Compiled, Shelf, compile_into, size_options
+from benchmarks.case_study.chips import CHIP, Compiled, Shelf, compile_into, size_options, written
 from benchmarks.case_study.measure import Figures
-from gatec import cuda
 from gatec.designs.transformer.stages import FULL, SMALL, Stage
 from gatec.designs.transformer.workload import INPUTS, PATTERN, Workload, as_port
-from gatec_runtime.plan import Plan
+from gatec.inspect import gpu_estimates
+from gatec_runtime.bundle.plan import Plan
 
 _PAIRS = 5
+_STAND_IN = Path(__file__).parents[2] / "tests" / "with-fake-cuda"
 
 
 @dataclass(frozen=True)
@@ -69,9 +71,7 @@ def compiling(study: Study) -> Figures:
             environment = {**os.environ, "GATEC_CACHE": f"{scratch}/cache"}
             cost = compile_into(Path(scratch), sources, top, [*options, "--target=cpu"], environment)
             chip = Compiled(Path(scratch, "bundle"), cost)
-            plan = chip.bundle.plan
-            added = sum(part.gates for part in plan.parts) - plan.gates
-            figures[top] = {"gates": plan.gates, "operations": chip.operations, "gates_added": added, **cost}
+            figures[top] = {"gates": chip.bundle.plan.gates, "operations": chip.operations, **cost}
     return figures
 
 
@@ -98,7 +98,8 @@ def scaling(study: Study) -> Figures:
 
 def _speed_up(whole: Compiled, split: Compiled, workload: Workload) -> Figures:
     """Pairs of runs with tokens back to back. They are long, as the second part is idle until a token reaches it."""
-    runs = [[chip.check(workload, "--threads", 1) for chip in (whole, split)] for _ in range(_PAIRS)]
+    with written(workload, whole.folder.parent) as files:
+        runs = [[chip.run(*files, "--threads", 1) for chip in (whole, split)] for _ in range(_PAIRS)]
     seconds = np.array([[run["seconds_a_cycle"] for run in pair] for pair in runs])
     ratios = seconds[:, 0] / seconds[:, 1]
     return {
@@ -181,7 +182,7 @@ def faults(study: Study) -> Figures:
 def card(study: Study) -> Figures:
     """The estimates of `gatec inspect` for the big chip on an L40S."""
     chip = study.shelf.chip(study.big, parts=4, targets=["sm_89"])
-    costs = cuda.costs(chip.bundle, datasets=64)["sm_89"]
+    costs = gpu_estimates.costs(chip.bundle, datasets=64)["sm_89"]
     return {
         "compile": chip.figures,
         "chip": {key: value for key, value in costs.items() if key not in ("blocks", "cards")},
@@ -192,11 +193,9 @@ def card(study: Study) -> Figures:
 
 def stand_in(study: Study) -> Figures:
     """One layer of two stages under the stand-in CUDA driver. Its times say nothing of a GPU."""
-    from tests.fake_cuda import environment
-
     workload = Workload(study.stage, 1, 2, tokens=study.stage.context + 1)
     chip = study.shelf.chip(workload, parts=1, targets=["sm_89"])
-    run = chip.check(workload, "--device", "cuda", environment=environment(target="sm_89"))
+    run = chip.check(workload, "--device", "cuda", under=[sys.executable, _STAND_IN, "--target", "sm_89"])
     return {key: run[key] for key in ("gates", "datasets", "matching", "cycles", "device_name")}
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import json
 import shutil
+import subprocess
 import sys
 import tarfile
 import tempfile
@@ -22,9 +23,7 @@ from gatec.designs.transformer import folder as files
 from gatec.designs.transformer.stages import FULL, SMALL
 from gatec.designs.transformer.workload import PATTERN, Workload
 from gatec_runtime.bundle import PROBES
-from gatec_runtime.guard import guarded
-from tests.behaviour import bundles
-from tests.behaviour.models import DESIGNS
+from gatec_runtime.support.guard import guarded
 
 ROOT = Path(__file__).resolve().parents[2]
 MOST_BYTES = 50_000_000
@@ -52,16 +51,14 @@ def main() -> int:
     return 0
 
 
-def add_suite(kit: Path, targets: list[str]) -> None:
+def add_suite(kit: Path, targets: list[str], bundles: str = "*") -> None:
+    """`bundles` is a pattern for those to compile, whose names are like `counter-1`."""
     only_sources = shutil.ignore_patterns("__pycache__", "test_demo_chip.py")  # the demo needs the compiler
     shutil.copytree(Path(gatec_runtime.__file__).parent, kit / "gatec_runtime", ignore=only_sources)
     shutil.copytree(ROOT / "tests" / "behaviour", kit / "tests" / "behaviour", ignore=only_sources)
     (kit / "tests" / "__init__.py").touch()
     (kit / "pytest.ini").write_text("[pytest]\npythonpath = .\naddopts = --import-mode=importlib\nmarkers = gpu\n")
-    for name in DESIGNS:
-        print("compiling", name, file=sys.stderr)
-        for parts in bundles.PARTS:
-            bundles.compile_design(kit / bundles.PREPARED.relative_to(ROOT), name, parts, targets)
+    subprocess.run([sys.executable, "-m", "tests.behaviour.bundles", bundles, *targets], cwd=kit, check=True)
 
 
 def add_mac8(kit: Path, targets: list[str]) -> list[Job]:

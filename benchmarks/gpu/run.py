@@ -89,7 +89,8 @@ def main() -> int:
 
 def describe_machine(kit: Kit) -> dict[str, Any]:
     sys.path.insert(0, str(kit.folder))
-    from gatec_runtime import RunError, cuda
+    from gatec_runtime import RunError
+    from gatec_runtime.engines import cuda
 
     try:
         gpus = cuda.devices()

@@ -21,9 +21,9 @@ from benchmarks.peers.designs import Design
 from benchmarks.peers.simulators import Trial
 from benchmarks.peers.subject import Subject
 from benchmarks.peers.tools import NotBuiltError, call, every, newest
-from gatec.cpu.targets import TARGETS
-from gatec.toolchain import c_compiler, cores
-from gatec_runtime.cpu import supported_targets
+from gatec.backends.cpu.targets import TARGETS
+from gatec.support.toolchain import c_compiler, cores
+from gatec_runtime.engines.cpu import supported_targets
 from gatec_runtime.errors import GatecError
 
 _ROOT = Path(__file__).resolve().parents[2]

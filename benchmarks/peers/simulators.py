@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from benchmarks.peers.designs import Design, read, yosys
 from benchmarks.peers.tools import built, call, cpu_seconds, newest, render
-from gatec.toolchain import cores
+from gatec.support.toolchain import cores
 from gatec_runtime.errors import RunError
 
 Bits = NDArray[np.uint8]

@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.peers.designs import Design
 from benchmarks.peers.simulators import Bits, Sample, Trial
 from benchmarks.peers.tools import call
-from gatec.cpu import costs
+from gatec.inspect.facts import cpu_costs
 from gatec_runtime.bundle import Bundle
 
 DATASETS = 4096
@@ -113,7 +113,7 @@ class Subject:
 
     def operations(self) -> int:
         """The logic operations that one data set needs in a cycle."""
-        plan, counts = self.bundle.plan, costs(self.bundle)[self.target]
+        plan, counts = self.bundle.plan, cpu_costs(self.bundle)[self.target]
         return sum(
             counts[plan.kernels[wiring.kernel].name]["operations"] * len(part.groups[wiring.group].instances)
             for part in plan.parts

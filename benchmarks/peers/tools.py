@@ -16,7 +16,7 @@ from pathlib import Path
 
 import jinja2
 
-from gatec.toolchain import cache_folder
+from gatec.support.toolchain import cache_folder
 from gatec_runtime.errors import RunError
 
 _OLDEST = {"verilator": (5, 30), "yosys": (0, 23), "iverilog": (11, 0)}

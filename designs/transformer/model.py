@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatec.designs.transformer.stages import FOLDER, Stage
-from gatec.toolchain import shared_library
+from gatec.support.toolchain import shared_library
 
 LATENCY = 7
 """Cycles from a layer's `start` to its `done`."""

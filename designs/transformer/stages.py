@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gatec import synth
-from gatec.toolchain import cached
+from gatec.support.toolchain import cached
 
 FOLDER = Path(__file__).parent
 RTL = FOLDER / "stage.v"

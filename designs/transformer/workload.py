@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from gatec.designs.transformer.model import INTERVAL, LATENCY, Model, load_library
 from gatec.designs.transformer.stages import Stage
-from gatec.toolchain import cores
-from gatec_runtime.files import reserve, writing
+from gatec.support.toolchain import cores
+from gatec_runtime.support.files import reserve, writing
 
 Ports = dict[str, NDArray[Any]]
 """Each port's values for one data set, as in a vector file: (cycles,), or (cycles, words) past 64 bits."""

@@ -8,10 +8,13 @@ import sys
 from collections.abc import Sequence
 
 from gatec_runtime.errors import InputError, nearest
-from gatec_runtime.guard import guarded
+from gatec_runtime.support.guard import guarded
 
 _COMMANDS = {
-    "demo": ("gatec.cli.demo", "compile the built-in transformer chip, run it and check it against its C model"),
+    "demo": (
+        "gatec.designs.transformer.demo",
+        "compile the built-in transformer chip, run it and check it against its C model",
+    ),
     "synth": ("gatec.cli.synth", "turn RTL into a netlist with Yosys"),
     "compile": ("gatec.cli.compile", "turn a netlist into a bundle"),
     "run": ("gatec_runtime.cli", "simulate a bundle"),
@@ -54,7 +57,7 @@ def _dispatch(words: list[str]) -> int:
     if name not in _COMMANDS:
         raise InputError(f"unknown command '{name}'{nearest(name, _COMMANDS) or '; try gatec --help'}")
     if name in _TAKE_FILE_LISTS:
-        from gatec.verilog.arguments import expand
+        from gatec.cli.arguments import expand
 
         rest = expand(rest)
 

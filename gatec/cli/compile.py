@@ -16,13 +16,13 @@ import argparse
 from functools import partial
 from pathlib import Path
 
+from gatec.bundle.output import check_destination, differences, manifest_in, write_bundle
 from gatec.cli.options import add_repeatable, add_verilog_options
-from gatec.output import check_destination, differences, manifest_in, write_bundle
 from gatec.pipeline import build
 from gatec.project import Project, assignment, resolve
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.errors import InputError
-from gatec_runtime.names import counted
+from gatec_runtime.support.names import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

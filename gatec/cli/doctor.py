@@ -15,11 +15,13 @@ from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
-from gatec import self_test, synth, toolchain
-from gatec_runtime.cuda.driver import driver_version
+from gatec import synth
+from gatec.cli import self_test
+from gatec.support import toolchain
+from gatec_runtime.engines.cuda.driver import driver_version
+from gatec_runtime.engines.host import survey
 from gatec_runtime.errors import GatecError, RunError
-from gatec_runtime.host import survey
-from gatec_runtime.names import counted, in_bytes
+from gatec_runtime.support.names import counted, in_bytes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _nvrtc() -> str:
-    from gatec.cuda import nvrtc
+    from gatec.backends.cuda import nvrtc
 
     major, minor = nvrtc.version()
     targets = nvrtc.supported_targets()

@@ -12,10 +12,11 @@ import argparse
 import json
 from pathlib import Path
 
-from gatec.inspection import describe, facts
+from gatec.inspect.facts import facts
+from gatec.inspect.text import describe
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.errors import InputError
-from gatec_runtime.files import write_file
+from gatec_runtime.support.files import write_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"--datasets must be 1 or more, not {arguments.datasets}")
     bundle = Bundle(arguments.bundle)
     if arguments.svg:
-        from gatec.picture import draw
+        from gatec.inspect.picture import draw
 
         write_file(arguments.svg, draw(bundle.plan).encode())
     found = facts(bundle, arguments.datasets)

@@ -18,7 +18,7 @@ from pathlib import Path
 from gatec.cli.options import add_repeatable, add_verilog_options
 from gatec.synth import Rtl, find_yosys, synthesize
 from gatec_runtime.errors import InputError
-from gatec_runtime.files import Draft, writing
+from gatec_runtime.support.files import Draft, writing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,10 +10,10 @@ from itertools import count, takewhile
 from pathlib import Path
 
 import gatec_runtime
-from gatec.toolchain import c_compiler
+from gatec.support.toolchain import c_compiler
 from gatec_runtime.bundle import load_library
+from gatec_runtime.engines.models import records
 from gatec_runtime.errors import InputError
-from gatec_runtime.models import records
 
 HEADER_FOLDER = Path(gatec_runtime.__file__).parent / "native"
 

@@ -13,14 +13,14 @@ from functools import cache
 
 import numpy as np
 
-from gatec.digraph import Nodes, joined
 from gatec.models.library import DeclaredPort, Library
 from gatec.netlist.module import ONE, ZERO, A, B, Gates, Memory, Model, Module, Names, Port, Storage, WritePort
-from gatec_runtime import plan
+from gatec.schedule.plan import memory_in_plan
+from gatec.support.digraph import Nodes, joined
+from gatec_runtime.engines.models import records
 from gatec_runtime.errors import InputError, nearest
-from gatec_runtime.models import records
-from gatec_runtime.names import natural_key
-from gatec_runtime.values import word_count
+from gatec_runtime.support.names import natural_key
+from gatec_runtime.support.values import word_count
 
 _LARGEST_STATE = 1 << 24
 
@@ -127,7 +127,10 @@ def _model(module: Module, library: Library, memories: Sequence[Memory]) -> Mode
         return joined(starts[name] + np.arange(width_of[name]) for name in names)
 
     return Model(
-        layout=plan.Model(library.name, widths, bits(outputs), _state_size(module, library, widths, memories)),
+        library=library.name,
+        widths=widths,
+        output_bits=bits(outputs),
+        state_size=_state_size(module, library, widths, memories),
         input_bits=bits(inputs),
         clocks=tuple(port.name for port in library.ports if port.role == records.CLOCK),
         weight=max(_gates_within(module), sum(widths)),
@@ -137,7 +140,7 @@ def _model(module: Module, library: Library, memories: Sequence[Memory]) -> Mode
 def _state_size(module: Module, library: Library, widths: Sequence[int], memories: Sequence[Memory]) -> int:
     size = ctypes.c_size_t(library.record.state_size)
     if library.record.fit:
-        shape = records.shape_of(widths, [memory.in_plan() for memory in memories])
+        shape = records.shape_of(widths, list(map(memory_in_plan, memories)))
         if (refusal := library.record.fit(shape, size)) is not None:
             raise InputError(f"{library.file} does not fit module '{module.name}': {refusal.decode(errors='replace')}")
     if size.value > _LARGEST_STATE:

@@ -8,9 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from gatec.digraph import Digraph
 from gatec.netlist.module import ONE, ZERO, Gates, Instance, Memory, Module, Names, Nets, ReadPort, Storage, WritePort
 from gatec.netlist.paths import loop_error
+from gatec.support.digraph import Digraph
 
 _IN_A_RING = -1
 

@@ -14,8 +14,6 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from gatec_runtime import plan
-
 Nets = NDArray[np.int32]
 
 ZERO, ONE = 0, 1
@@ -108,10 +106,6 @@ class Memory:
     initial_words: NDArray[np.uint64]
     """Their values, of shape (rows, ceil(width / 64))."""
 
-    def in_plan(self) -> plan.Memory:
-        shape = (self.width, self.depth, self.first_address)
-        return plan.Memory(".".join(self.path), *shape, bool(self.writes), self.initial_rows, self.initial_words)
-
 
 @dataclass(frozen=True, eq=False)
 class Instance:
@@ -147,7 +141,11 @@ class Names:
 class Model:
     """The C model that runs in a module's place. The module's own tables are then only a placeholder."""
 
-    layout: plan.Model
+    library: str
+    widths: tuple[int, ...]
+    output_bits: NDArray[np.int32]
+    state_size: int
+    """These four go into the plan, whose `Model` explains them."""
     input_bits: NDArray[np.int32]
     """The model's bit for each of the module's inputs."""
     clocks: tuple[str, ...]

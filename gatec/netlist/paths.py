@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from gatec.digraph import Digraph, Edges, Mask, Nodes, joined, mask_of
 from gatec.netlist.module import ZERO, A, B, C, Module
+from gatec.support.digraph import Digraph, Edges, Mask, Nodes, joined, mask_of
 from gatec_runtime.errors import InputError
 
 _LONGEST_LOOP_SHOWN = 40

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gatec.chip.blocks import Block
-from gatec.chip.wiring import Chip
-from gatec.cycle.function import Cycle, Function
-from gatec.digraph import Nodes, joined
-from gatec.schedule.slices import Tasks
+from gatec.replicate.blocks import Block
+from gatec.replicate.wiring import Chip
+from gatec.support.digraph import Nodes, joined
+from gatec.unroll.function import Cycle, Function
+from gatec.unroll.slices import Tasks
+from gatec_runtime.bundle.probe import CLOCK
 from gatec_runtime.errors import InputError
-from gatec_runtime.probe import CLOCK
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ def model_pieces(
             continue
         _check_clocks(block, chip.sources[number], model.clocks)
         inputs, outputs = np.split(function.ports, [len(model.input_bits)])
-        output_bits = model.layout.output_bits[_places_among_outputs(block, function, outputs)]
+        output_bits = model.output_bits[_places_among_outputs(block, function, outputs)]
         signals = _signals(function, inputs)
         for index, each in enumerate(tasks.slices):
             if each.block == number:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gatec.digraph import Mask, Nodes
 from gatec.schedule.calls import ModelPiece
 from gatec.schedule.pieces import Piece
+from gatec.support.digraph import Mask, Nodes
 
 EVERYWHERE = -1
 _NEVER = np.iinfo(np.int32).max

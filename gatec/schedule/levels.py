@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from gatec.cycle.function import Cycle
-from gatec.digraph import Digraph, Nodes, joined
-from gatec.schedule.placement import Placement, committed_by
-from gatec.schedule.slices import Tasks
-from gatec_runtime.logic import AND, INPUT, READ
+from gatec.partition.placement import Placement, committed_by
+from gatec.support.digraph import Digraph, Nodes, joined
+from gatec.unroll.function import Cycle
+from gatec.unroll.slices import Tasks
+from gatec_runtime.bundle.logic import AND, INPUT, READ
 
 
 def assign_levels(cycle: Cycle, tasks: Tasks, placement: Placement) -> tuple[Nodes, int]:

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from gatec.cycle.function import FIRST_PORT_SIGNAL, Cycle
-from gatec.digraph import Nodes, joined
+from gatec.partition.placement import Placement
 from gatec.schedule.calls import ModelCall, ModelPiece, calls_in
 from gatec.schedule.exchanges import Traffic
 from gatec.schedule.pieces import Piece
-from gatec.schedule.placement import Placement
-from gatec_runtime.plan import Call, Exchange, Group, Part, Run, Wiring
+from gatec.support.digraph import Nodes, joined
+from gatec.unroll.function import FIRST_PORT_SIGNAL, Cycle
+from gatec_runtime.bundle.plan import Call, Exchange, Group, Part, Run, Wiring
 
 
 class _SignalArray:

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gatec.cycle.excerpt import excerpt, local_memory
-from gatec.cycle.function import Cycle, Function, literals_of
-from gatec.digraph import Digraph, Mask, Nodes, joined, mask_of
-from gatec.logic.kernel import Kernel
-from gatec.schedule.placement import Placement, committed_by
-from gatec.schedule.slices import Tasks
-from gatec_runtime.logic import AND, INPUT, READ, STATE, Literals, Write
+from gatec.kernel import Kernel
+from gatec.partition.placement import Placement, committed_by
+from gatec.support.digraph import Digraph, Mask, Nodes, joined, mask_of
+from gatec.unroll.excerpt import excerpt, local_memory
+from gatec.unroll.function import Cycle, Function, literals_of
+from gatec.unroll.slices import Tasks
+from gatec_runtime.bundle.logic import AND, INPUT, READ, STATE, Literals, Write
 
 _GATES_WORTH_A_SIGNAL = 8
 

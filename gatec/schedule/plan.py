@@ -8,27 +8,27 @@ from collections import Counter
 
 import numpy as np
 
-from gatec.chip.blocks import Block
-from gatec.chip.wiring import Chip
-from gatec.cycle.function import Cycle, Function
-from gatec.digraph import Nodes, joined, mask_of
-from gatec.logic.kernel import Kernel
+from gatec.kernel import Kernel
+from gatec.netlist.module import Memory
 from gatec.netlist.paths import read_by_logic
+from gatec.partition.placement import Placement
+from gatec.replicate.blocks import Block
+from gatec.replicate.wiring import Chip
 from gatec.schedule.calls import model_pieces
 from gatec.schedule.exchanges import plan_traffic
 from gatec.schedule.levels import assign_levels
 from gatec.schedule.parts import lay_out
 from gatec.schedule.pieces import Piece, cut_pieces
-from gatec.schedule.placement import place
-from gatec.schedule.slices import Tasks
-from gatec_runtime import plan, tables
-from gatec_runtime.probe import FIRST_INPUT
+from gatec.support.digraph import Nodes, joined, mask_of
+from gatec.unroll.function import Cycle, Function
+from gatec.unroll.slices import Tasks
+from gatec_runtime.bundle import plan, tables
+from gatec_runtime.bundle.probe import FIRST_INPUT
 
 _LONGEST_NAME = 40
 
 
-def schedule(chip: Chip, cycle: Cycle, tasks: Tasks, parts: int) -> tuple[list[Kernel], plan.Plan]:
-    placement = place(chip, cycle, tasks, parts)
+def schedule(chip: Chip, cycle: Cycle, tasks: Tasks, placement: Placement) -> tuple[list[Kernel], plan.Plan]:
     levels, last = assign_levels(cycle, tasks, placement)
     pieces, signal_count = cut_pieces(cycle, tasks, placement, levels, last)
     kernels, kernel_of = _distinct_kernels(chip, pieces)
@@ -92,12 +92,17 @@ def _inputs(chip: Chip) -> tuple[plan.Port, ...]:
 
 
 def _block(block: Block, function: Function) -> plan.Block:
-    initial = block.module.storage.initial
+    initial, model = block.module.storage.initial, block.module.model
     return plan.Block(
         module=block.module.name,
         paths=tuple(".".join(path) for path in block.paths),
         gates=block.module.gate_count,
         initial=np.pad(initial, (0, function.slot_count - len(initial))),
-        memories=tuple(memory.in_plan() for memory in block.module.memories),
-        model=block.module.model.layout if block.module.model else None,
+        memories=tuple(map(memory_in_plan, block.module.memories)),
+        model=plan.Model(model.library, model.widths, model.output_bits, model.state_size) if model else None,
     )
+
+
+def memory_in_plan(memory: Memory) -> plan.Memory:
+    shape = (memory.width, memory.depth, memory.first_address)
+    return plan.Memory(".".join(memory.path), *shape, bool(memory.writes), memory.initial_rows, memory.initial_words)

@@ -13,11 +13,11 @@ from pathlib import Path
 
 from gatec.cells import read_liberty
 from gatec.netlist.module import Module
-from gatec.verilog import limits
-from gatec.verilog.catalogue import Catalogue
-from gatec.verilog.design import Design
-from gatec.verilog.diagnostics import Problem, Text, Warnings
-from gatec.verilog.preprocess import Preprocessed, preprocess
+from gatec.verilog.elaborate.design import Design
+from gatec.verilog.parse.catalogue import Catalogue
+from gatec.verilog.source import limits
+from gatec.verilog.source.diagnostics import Problem, Text, Warnings
+from gatec.verilog.source.preprocess import Preprocessed, preprocess
 from gatec_runtime.errors import InputError
 
 _STACK_FRAMES = 10 * limits.NESTING

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from gatec_runtime.errors import GatecError, InputError, RunError
 
 if TYPE_CHECKING:
-    from gatec_runtime.chip import CheckFailed, Chip, Outputs, Simulation, load
+    from gatec_runtime.api import CheckFailed, Chip, Outputs, Simulation, load
 
 __all__ = ["CheckFailed", "Chip", "GatecError", "InputError", "Outputs", "RunError", "Simulation", "load"]
 
@@ -20,6 +20,6 @@ def __getattr__(name: str) -> Any:
     """Import the rest only when it is used: the compiler and each part's process need little of it."""
     if name not in __all__:
         raise AttributeError(f"module 'gatec_runtime' has no attribute '{name}'")
-    from gatec_runtime import chip
+    from gatec_runtime import api
 
-    return getattr(chip, name)
+    return getattr(api, name)

@@ -17,7 +17,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gatec_runtime.errors import GatecError, InputError
-from gatec_runtime.guard import guarded
+from gatec_runtime.support.guard import guarded
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,20 +60,26 @@ def _bundle_after_files(arguments: argparse.Namespace) -> str:
 
 def _run(arguments: argparse.Namespace, command: list[str]) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread a core, for algebra never done here
-    from gatec_runtime import job
     from gatec_runtime.bundle import Bundle
     from gatec_runtime.options import Options
+    from gatec_runtime.run import job
 
     given = {field.name: getattr(arguments, field.name) for field in dataclasses.fields(Options)}
-    options = Options(**{name: value for name, value in given.items() if value is not None})
+    given = {name: value for name, value in given.items() if value is not None and value is not False}
+    options = Options(**given)
     try:
         bundle = Bundle(arguments.bundle)
     except GatecError:
         if options.mpi:
-            from gatec_runtime.mpi import refuse_to_join
+            from gatec_runtime.workers.mpi import refuse_to_join
 
             refuse_to_join()
         raise
+    if bundle.is_older:
+        from gatec_runtime import older
+
+        older.check_options(bundle, given)
+        return older.module(bundle, ".cli").run(arguments)
     outcome = job.run(bundle, options, command=command)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

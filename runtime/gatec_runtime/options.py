@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from numpy.typing import ArrayLike
 
 from gatec_runtime.errors import InputError, nearest
-from gatec_runtime.files import FileName
+from gatec_runtime.support.files import FileName
 
 T = TypeVar("T")
 

@@ -56,7 +56,7 @@ KERNEL gather_signals(u64 items, u32 *gathered, const u32 *signals, const u32 *c
 
 // Up to 32 bits of a port or a memory, both as a value for each data set and as words for each bit. A step is a
 // cycle of the port or a row of the memory. Strides are in bytes.
-struct Piece {
+struct Limb {
     u64 values, dataset_stride, step_stride;
     u64 value_bytes;  // 1, 2 or 4; or 0 where there are no values: a random input, or no mask
     u64 packed, packed_bit_stride, packed_step_stride;
@@ -64,9 +64,9 @@ struct Piece {
     u64 key;  // what a random input is made from, or the number of the port that is compared
 };
 
-// One thread's share: one piece, at one step, for the 32 data sets of one word.
+// One thread's share: one limb, at one step, for the 32 data sets of one word.
 struct Share {
-    u64 piece, step, word;
+    u64 limb, step, word;
 };
 
 // Steps come fastest, because a data set's values lie side by side.
@@ -75,25 +75,25 @@ HELPER Share share_of(u64 item, u64 steps, u64 words) {
     return {item, step, word};
 }
 
-HELPER u32 *packed_word(const Piece &piece, Share share, u32 bit) {
-    return (u32 *)(piece.packed + share.step * piece.packed_step_stride + bit * piece.packed_bit_stride) + share.word;
+HELPER u32 *packed_word(const Limb &limb, Share share, u32 bit) {
+    return (u32 *)(limb.packed + share.step * limb.packed_step_stride + bit * limb.packed_bit_stride) + share.word;
 }
 
-HELPER u64 value_address(const Piece &piece, u64 step, u64 dataset) {
-    return piece.values + step * piece.step_stride + dataset * piece.dataset_stride;
+HELPER u64 value_address(const Limb &limb, u64 step, u64 dataset) {
+    return limb.values + step * limb.step_stride + dataset * limb.dataset_stride;
 }
 
 // A narrow value comes with its neighbours in the bits above it.
-HELPER u32 load_value(const Piece &piece, u64 step, u64 dataset) {
-    u64 address = value_address(piece, step, dataset);
+HELPER u32 load_value(const Limb &limb, u64 step, u64 dataset) {
+    u64 address = value_address(limb, step, dataset);
     return *(const u32 *)(address & ~3ull) >> 8 * (address & 3);
 }
 
-HELPER void store_value(const Piece &piece, u64 step, u64 dataset, u32 value) {
-    u64 address = value_address(piece, step, dataset);
-    if (piece.value_bytes == 1) *(u8 *)address = value;
-    if (piece.value_bytes == 2) *(u16 *)address = value;
-    if (piece.value_bytes == 4) *(u32 *)address = value;
+HELPER void store_value(const Limb &limb, u64 step, u64 dataset, u32 value) {
+    u64 address = value_address(limb, step, dataset);
+    if (limb.value_bytes == 1) *(u8 *)address = value;
+    if (limb.value_bytes == 2) *(u16 *)address = value;
+    if (limb.value_bytes == 4) *(u32 *)address = value;
 }
 
 // Bit j of rows[i] changes places with bit i of rows[j].
@@ -113,9 +113,9 @@ HELPER void transpose(u32 (&rows)[32]) {
 }
 
 // The values of the share's 32 data sets.
-HELPER void load_transposed(const Piece &piece, Share share, u32 (&values)[32]) {
+HELPER void load_transposed(const Limb &limb, Share share, u32 (&values)[32]) {
 #pragma unroll
-    for (u32 bit = 0; bit < 32; bit++) values[bit] = bit < piece.bits ? *packed_word(piece, share, bit) : 0;
+    for (u32 bit = 0; bit < 32; bit++) values[bit] = bit < limb.bits ? *packed_word(limb, share, bit) : 0;
     transpose(values);
 }
 
@@ -135,59 +135,59 @@ HELPER u32 random_word(u64 key, u64 cycle, u64 bit, u64 dataset) {
     return (u32)bits;
 }
 
-KERNEL pack(u64 items, const Piece *pieces, u64 steps, u64 words, u64 datasets, u64 first_cycle, u64 first_dataset) {
+KERNEL pack(u64 items, const Limb *limbs, u64 steps, u64 words, u64 datasets, u64 first_cycle, u64 first_dataset) {
     if (item_number() >= items) return;
     Share share = share_of(item_number(), steps, words);
-    const Piece piece = pieces[share.piece];
-    if (piece.value_bytes == 0) {
+    const Limb limb = limbs[share.limb];
+    if (limb.value_bytes == 0) {
         u64 cycle = first_cycle + share.step, dataset = first_dataset + 32 * share.word;
 #pragma unroll 1
-        for (u32 bit = 0; bit < piece.bits; bit++)
-            *packed_word(piece, share, bit) = random_word(piece.key, cycle, piece.first_bit + bit, dataset);
+        for (u32 bit = 0; bit < limb.bits; bit++)
+            *packed_word(limb, share, bit) = random_word(limb.key, cycle, limb.first_bit + bit, dataset);
         return;
     }
     // The lanes of padding repeat the last data set, so that they ask memories for no rows of their own.
     u32 rows[32];
 #pragma unroll
     for (u32 lane = 0; lane < 32; lane++)
-        rows[lane] = load_value(piece, share.step, min(32 * share.word + lane, datasets - 1));
+        rows[lane] = load_value(limb, share.step, min(32 * share.word + lane, datasets - 1));
     transpose(rows);
 #pragma unroll
     for (u32 bit = 0; bit < 32; bit++)
-        if (bit < piece.bits) *packed_word(piece, share, bit) = rows[bit];
+        if (bit < limb.bits) *packed_word(limb, share, bit) = rows[bit];
 }
 
-KERNEL unpack(u64 items, const Piece *pieces, u64 steps, u64 words, u64 datasets) {
+KERNEL unpack(u64 items, const Limb *limbs, u64 steps, u64 words, u64 datasets) {
     if (item_number() >= items) return;
     Share share = share_of(item_number(), steps, words);
-    const Piece piece = pieces[share.piece];
+    const Limb limb = limbs[share.limb];
     u32 values[32];
-    load_transposed(piece, share, values);
+    load_transposed(limb, share, values);
 #pragma unroll
     for (u32 lane = 0; lane < 32; lane++)
-        if (32 * share.word + lane < datasets) store_value(piece, share.step, 32 * share.word + lane, values[lane]);
+        if (32 * share.word + lane < datasets) store_value(limb, share.step, 32 * share.word + lane, values[lane]);
 }
 
 // Lowers each data set's `first_wrong` to (cycle << 32) + port, wherever an output is not as expected.
-KERNEL compare(u64 items, const Piece *expected, const Piece *masks, u64 steps, u64 words, u64 datasets,
+KERNEL compare(u64 items, const Limb *expected, const Limb *masks, u64 steps, u64 words, u64 datasets,
                u64 first_cycle, u64 *first_wrong) {
     if (item_number() >= items) return;
     Share share = share_of(item_number(), steps, words);
-    const Piece piece = expected[share.piece], mask = masks[share.piece];
-    u32 values[32], wrong_lanes = 0, in_piece = (u32)((1ull << piece.bits) - 1);
-    load_transposed(piece, share, values);
+    const Limb limb = expected[share.limb], mask = masks[share.limb];
+    u32 values[32], wrong_lanes = 0, in_limb = (u32)((1ull << limb.bits) - 1);
+    load_transposed(limb, share, values);
 #pragma unroll
     for (u32 lane = 0; lane < 32; lane++) {
         u64 dataset = 32 * share.word + lane;
         if (dataset >= datasets) break;
-        u32 wrong_bits = (values[lane] ^ load_value(piece, share.step, dataset)) & in_piece;
+        u32 wrong_bits = (values[lane] ^ load_value(limb, share.step, dataset)) & in_limb;
         if (mask.value_bytes) wrong_bits &= load_value(mask, share.step, dataset);
         if (wrong_bits) wrong_lanes |= 1u << lane;
     }
 #pragma unroll 1
     for (; wrong_lanes; wrong_lanes &= wrong_lanes - 1) {
         u64 dataset = 32 * share.word + __ffs(wrong_lanes) - 1;
-        atomicMin(&first_wrong[dataset], (first_cycle + share.step) << 32 | piece.key);
+        atomicMin(&first_wrong[dataset], (first_cycle + share.step) << 32 | limb.key);
     }
 }
 

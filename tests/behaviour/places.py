@@ -7,8 +7,8 @@ from unittest import mock
 
 import pytest
 
-from gatec_runtime.cpu import supported_targets
-from gatec_runtime.cuda import present_targets
+from gatec_runtime.engines.cpu import supported_targets
+from gatec_runtime.engines.cuda import present_targets
 
 CPU_TARGETS = supported_targets()
 STAND_IN_TARGETS = ["sm_89", "sm_90", "sm_100"]

@@ -10,7 +10,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from gatec.toolchain import cache_folder
+from gatec.support.toolchain import cache_folder
 
 SOURCES = Path(__file__).resolve().parent
 FLAGS = ["-std=c++20", "-fPIC", "-pthread", "-fvisibility=hidden", "-Wall"]

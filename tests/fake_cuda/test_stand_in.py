@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from cuda.bindings import nvrtc
 
-from gatec.toolchain import cached
+from gatec.support.toolchain import cached
 from tests.fake_cuda import environment
 from tests.tools import ROOT, need
 

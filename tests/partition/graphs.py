@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gatec.partition import Hypergraph
+from gatec.partition.split import Hypergraph
 
 
 class Builder:

@@ -24,11 +24,11 @@ import numpy as np
 
 import gatec
 import gatec_runtime
-from gatec.pipeline import lower
 from gatec.verilog import Sources, read_design
-from gatec_runtime import job
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.options import Options
+from gatec_runtime.run import job
+from tests.lowering import lower
 from tests.properties.mutations import mutated, mutated_archive
 from tests.tools import ROOT
 

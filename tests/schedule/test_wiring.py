@@ -5,7 +5,7 @@ import logging
 import pytest
 
 import gatec
-from gatec_runtime.plan import Exchange
+from gatec_runtime.bundle.plan import Exchange
 from tests.icarus import agree, instances
 
 MIXER = """

@@ -4,8 +4,8 @@ import gzip
 
 import pytest
 
+from gatec.cli.arguments import expand
 from gatec.verilog import Sources, read_design
-from gatec.verilog.arguments import expand
 from gatec_runtime.errors import InputError
 from tests.verilog.bench import evaluate, read, refusal
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from gatec_runtime.values import word_count
+from gatec_runtime.support.values import word_count
 
 Bytes = NDArray[np.uint8]
 Offsets = NDArray[np.int64]

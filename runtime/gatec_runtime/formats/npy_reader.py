@@ -22,10 +22,10 @@ from urllib.parse import unquote
 import numpy as np
 from numpy.typing import NDArray
 
-from gatec_runtime import mapped
 from gatec_runtime.errors import InputError
-from gatec_runtime.files import FileName, reading
 from gatec_runtime.formats.crc import checksum
+from gatec_runtime.support import mapped
+from gatec_runtime.support.files import FileName, reading
 
 _FAULTS = (
     *(ValueError, TypeError, SyntaxError, EOFError, OverflowError, RuntimeError, IndexError),

@@ -7,7 +7,6 @@ An `.npz` file is a zip archive, here uncompressed and always with the 64-bit fi
 
 from __future__ import annotations
 
-import ctypes
 import math
 import struct
 from collections.abc import Mapping
@@ -18,10 +17,10 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from gatec_runtime import mapped
-from gatec_runtime.bands import write_at
-from gatec_runtime.files import Draft, FileName, FolderDraft, reserve, writing
 from gatec_runtime.formats.crc import checksum
+from gatec_runtime.support import ffi, mapped
+from gatec_runtime.support.bands import write_at
+from gatec_runtime.support.files import Draft, FileName, FolderDraft, reserve, writing
 
 _ALIGNMENT = 64
 _ZIP64 = 45  # the version of the zip format that brought it
@@ -88,7 +87,7 @@ def file_name(array_name: str) -> str:
 
 
 class NpzWriter:
-    def __init__(self, draft: Draft, layouts: Mapping[str, Layout], crc_library: ctypes.CDLL) -> None:
+    def __init__(self, draft: Draft, layouts: Mapping[str, Layout], crc_library: ffi.Library) -> None:
         self._draft, self._crc_library = draft, crc_library
         self._members: dict[str, tuple[int, bytes]] = {}
         places = {}

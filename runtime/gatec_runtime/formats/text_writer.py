@@ -9,13 +9,12 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from gatec_runtime import mapped
-from gatec_runtime.engine import Values
-from gatec_runtime.files import Draft, writing
+from gatec_runtime.bundle.memories import Matches
+from gatec_runtime.bundle.plan import Plan
 from gatec_runtime.formats.npy_writer import Layout
-from gatec_runtime.memories import Matches
-from gatec_runtime.plan import Plan
-from gatec_runtime.values import to_int
+from gatec_runtime.support import mapped
+from gatec_runtime.support.files import Draft, writing
+from gatec_runtime.support.values import Values, to_int
 
 _DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 _PERIOD = 10

@@ -20,7 +20,7 @@ from gatec_runtime.errors import InputError, nearest
 from gatec_runtime.formats.digits import WORD_BITS, as_port_array, words_of
 from gatec_runtime.formats.text import FilePath
 from gatec_runtime.formats.vcd_syntax import Changes, Dump, Scope, Variable
-from gatec_runtime.values import word_count
+from gatec_runtime.support.values import word_count
 
 Words = NDArray[np.uint64]
 Signals = dict[str, tuple[Variable, ...]]

@@ -17,15 +17,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatec_runtime.bundle import Bundle
-from gatec_runtime.engine import Words
-from gatec_runtime.files import Draft
 from gatec_runtime.observe.clock import TIMESCALE, Clock
 from gatec_runtime.observe.cone import Circuit
 from gatec_runtime.observe.evaluator import Evaluator
+from gatec_runtime.observe.observer import ChipState, Inputs
 from gatec_runtime.observe.selection import NetIndex, Variable
-from gatec_runtime.observer import ChipState, Inputs
 from gatec_runtime.options import OPEN_END
-from gatec_runtime.values import pack_datasets
+from gatec_runtime.support.files import Draft
+from gatec_runtime.support.values import Words, pack_datasets
 
 _MOST_LISTED = 40
 _WORDS_AT_ONCE = 1 << 15  # small enough to stay in the processor's cache

@@ -12,16 +12,24 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gatec_runtime.bundle import Bundle
-from gatec_runtime.engine import Values
+from gatec_runtime.bundle.memories import memory_path
+from gatec_runtime.bundle.plan import Indices, Memory
 from gatec_runtime.errors import InputError
-from gatec_runtime.memories import memory_path
-from gatec_runtime.names import counted, listed
 from gatec_runtime.observe.cone import BY_GATE, BY_HELD, BY_PIN, Circuit
 from gatec_runtime.observe.evaluator import Evaluator
+from gatec_runtime.observe.observer import ChipState, Inputs
 from gatec_runtime.observe.selection import NetIndex
-from gatec_runtime.observer import ChipState, Inputs
-from gatec_runtime.plan import Indices, Memory
-from gatec_runtime.values import check_fit, convert, from_bits, from_python, to_array, to_bits, word_axis
+from gatec_runtime.support.names import counted, listed
+from gatec_runtime.support.values import (
+    Values,
+    check_fit,
+    convert,
+    from_bits,
+    from_python,
+    to_array,
+    to_bits,
+    word_axis,
+)
 
 _INDEXED = re.compile(r"(.+)\[(-?[0-9]{1,18})\]", re.DOTALL)
 

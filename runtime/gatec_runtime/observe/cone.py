@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatec_runtime.bundle import Bundle
+from gatec_runtime.bundle.logic import STATE
+from gatec_runtime.bundle.plan import Indices
+from gatec_runtime.bundle.probe import Probe
 from gatec_runtime.errors import InputError
-from gatec_runtime.logic import STATE
-from gatec_runtime.plan import Indices
-from gatec_runtime.probe import Probe
+from gatec_runtime.support import ffi
 
 CONSTANT, GATE, INPUT, FOUND_STATE, LEFT_STATE, WORD, BIT = range(7)
 UNDRIVEN, BY_GATE, BY_PIN, BY_HELD = range(4)
@@ -23,15 +24,7 @@ MOST_NODES = 60_000_000
 _ADDRESS_BITS = 32
 _NODE = np.dtype([("a", "i4"), ("b", "i4"), ("c", "i4"), ("kind", "u2"), ("table", "u2"), ("stage", "i4")])
 _READ = np.dtype([("word", "i4"), ("address", "i4", _ADDRESS_BITS)])
-
-
-class _Found(ctypes.Structure):
-    _fields_ = (
-        ("nodes", ctypes.c_void_p),
-        ("reads", ctypes.c_void_p),
-        ("node_count", ctypes.c_int64),
-        ("read_count", ctypes.c_int64),
-    )
+_Found = ffi.structure("observe.c:cone", "nodes reads node_count read_count")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +43,7 @@ class Circuit:
         self.plan, self.probes = bundle.plan, bundle.probes
         self.drivers = [_drivers(probe) for probe in self.probes.blocks]
         """For each block and net, 4 times its driver's row plus the driver's kind."""
-        self.library = bundle.library("lib/observe.so")
-        self.library.gatec_find_cone.restype = ctypes.c_bool
+        self.library = bundle.functions("lib/observe.so")
         self._tables = [
             _tables(probe, drivers) for probe, drivers in zip(self.probes.blocks, self.drivers, strict=True)
         ]
@@ -67,16 +59,8 @@ class Circuit:
         results = np.empty((steps, len(nets)), np.int32)
         found = _Found()
         try:
-            if not self.library.gatec_find_cone(
-                ctypes.byref(found),
-                self._blocks.ctypes,
-                len(self._blocks),
-                settled.ctypes,
-                steps,
-                nets.ctypes,
-                ctypes.c_int64(len(nets)),
-                results.ctypes,
-                ctypes.c_int64(MOST_NODES),
+            if not self.library.find_cone(
+                found, self._blocks, len(self._blocks), settled, steps, nets, len(nets), results, MOST_NODES
             ):
                 raise InputError(
                     f"{option}: these nets depend on more logic within one cycle than fits in memory, or than the "
@@ -86,7 +70,7 @@ class Circuit:
                 _copy(found.nodes, found.node_count, _NODE), _copy(found.reads, found.read_count, _READ), results
             )
         finally:
-            self.library.gatec_free_cone(ctypes.byref(found))
+            self.library.free_cone(found)
 
 
 def _drivers(probe: Probe) -> Indices:

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gatec_runtime.engine import Words
-from gatec_runtime.memories import instance_slices
+from gatec_runtime.bundle.memories import instance_slices
+from gatec_runtime.bundle.plan import Indices
 from gatec_runtime.observe.cone import BIT, FOUND_STATE, GATE, INPUT, LAST_STAGE, LEFT_STATE, Circuit, Cone
-from gatec_runtime.observer import ChipState, Inputs
-from gatec_runtime.plan import Indices
-from gatec_runtime.values import from_bits, slice_datasets, to_bits, word_count
+from gatec_runtime.observe.observer import ChipState, Inputs
+from gatec_runtime.support.values import Words, from_bits, slice_datasets, to_bits, word_count
 
 _WORDS_WORTH_A_CALL = 1 << 13
 """Reading this many words of a memory that nobody wants costs about what one more request does."""
@@ -62,10 +60,8 @@ class Evaluator:
 
     def _evaluate(self, stage: int) -> None:
         if stage in self._gates:
-            gates, words = self._gates[stage], ctypes.c_int64(self.values.shape[1])
-            self._circuit.library.gatec_evaluate(
-                self._nodes.ctypes, gates.ctypes, ctypes.c_int64(len(gates)), self.values.ctypes, words
-            )
+            gates = self._gates[stage]
+            self._circuit.library.evaluate(self._nodes, gates, len(gates), self.values, self.values.shape[1])
 
 
 class _Slots:

@@ -16,10 +16,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gatec_runtime.bundle.plan import Indices, Plan
+from gatec_runtime.bundle.probe import Probe, Probes
 from gatec_runtime.errors import InputError
-from gatec_runtime.names import hint, matcher, natural_key
-from gatec_runtime.plan import Indices, Plan
-from gatec_runtime.probe import Probe, Probes
+from gatec_runtime.support.names import hint, matcher, natural_key
 
 MOST_BITS = 20_000_000
 

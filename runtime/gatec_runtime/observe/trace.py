@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatec_runtime.bundle import Bundle
-from gatec_runtime.files import Draft
-from gatec_runtime.names import counted
 from gatec_runtime.observe.clock import TIMESCALE, Clock
 from gatec_runtime.observe.cone import Circuit
 from gatec_runtime.observe.evaluator import Evaluator
+from gatec_runtime.observe.observer import ChipState, Inputs
 from gatec_runtime.observe.selection import NetIndex, Selection, Variable
-from gatec_runtime.observer import ChipState, Inputs
+from gatec_runtime.support.files import Draft
+from gatec_runtime.support.names import counted
 
 MOST_BITS_BY_DEFAULT = 2_000_000
 

@@ -3,7 +3,7 @@ import pytest
 
 import gatec_runtime
 from gatec_runtime.errors import InputError
-from gatec_runtime.values import to_int
+from gatec_runtime.support.values import to_int
 from tests.runtime.observe.waves import PERIOD, WIDTHS, icarus_waves, stimulus
 
 DATASETS = 70

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from vcd.reader import TokenKind, tokenize
 
-from gatec_runtime.values import to_int
+from gatec_runtime.support.values import to_int
 from tests.tools import need
 
 WIDTHS = {"enable": 1, "clear": 3, "a": 8, "wide": 70, "spare": 1}

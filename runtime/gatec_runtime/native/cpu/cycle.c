@@ -3,7 +3,7 @@
 
 #include "engine.h"
 
-enum { PORT_TASK_WORDS = 8 };
+enum { PORT_CHORE_WORDS = 8 };
 
 struct shared_phase {
     const struct moment *now;
@@ -15,25 +15,25 @@ struct shared_ports {
     void (*handle)(const struct moment *now, int64_t start, int64_t stop);
 };
 
-static void piece_task(const void *context, int64_t number, int64_t thread) {
+static void strip_chore(const void *context, int64_t number, int64_t thread) {
     const struct shared_phase *shared = context;
-    run_piece(shared->now, &shared->phase->pieces[number], &shared->now->engine->workspaces[thread]);
+    run_strip(shared->now, &shared->phase->strips[number], &shared->now->engine->workspaces[thread]);
 }
 
-static void port_task(const void *context, int64_t number, int64_t thread) {
+static void port_chore(const void *context, int64_t number, int64_t thread) {
     const struct shared_ports *shared = context;
-    int64_t start = number * PORT_TASK_WORDS;
-    shared->handle(shared->now, start, least(start + PORT_TASK_WORDS, shared->now->slab->words));
+    int64_t start = number * PORT_CHORE_WORDS;
+    shared->handle(shared->now, start, least(start + PORT_CHORE_WORDS, shared->now->slab->words));
 }
 
 static void handle_ports(const struct moment *now, void (*handle)(const struct moment *, int64_t, int64_t)) {
     int64_t words = now->slab->words;
-    if (now->engine->slab_count > 1 || words < 4 * PORT_TASK_WORDS) {
+    if (now->engine->slab_count > 1 || words < 4 * PORT_CHORE_WORDS) {
         handle(now, 0, words);
         return;
     }
     struct shared_ports shared = {now, handle};
-    share_out(now->engine->pool, port_task, &shared, (words + PORT_TASK_WORDS - 1) / PORT_TASK_WORDS);
+    share_out(now->engine->pool, port_chore, &shared, (words + PORT_CHORE_WORDS - 1) / PORT_CHORE_WORDS);
 }
 
 static int exchange_signals(const struct moment *now, const struct exchange *exchange) {
@@ -53,21 +53,21 @@ static int exchange_signals(const struct moment *now, const struct exchange *exc
 static int run_phase(const struct moment *now, const struct phase *phase, const struct workspace *space) {
     if (phase->parallel) {
         struct shared_phase shared = {now, phase};
-        share_out(now->engine->pool, piece_task, &shared, phase->piece_count);
+        share_out(now->engine->pool, strip_chore, &shared, phase->strip_count);
     } else {
-        for (int64_t i = 0; i < phase->piece_count; i++) run_piece(now, &phase->pieces[i], space);
+        for (int64_t i = 0; i < phase->strip_count; i++) run_strip(now, &phase->strips[i], space);
     }
     return phase->exchange && exchange_signals(now, phase->exchange);
 }
 
 /* Gives the number of cycles done. */
-static int64_t run_slab(const struct engine *engine, const struct batch *batch, int64_t number, int64_t thread) {
+static int64_t run_slab(const struct engine *engine, const struct burst *burst, int64_t number, int64_t thread) {
     const struct slab *slab = &engine->slabs[number];
     const struct workspace *space = &engine->workspaces[thread];
-    struct moment now = {engine, batch, slab, space->signals, space->staging, 0};
+    struct moment now = {engine, burst, slab, space->signals, space->staging, 0};
     memset(now.signals, 0, 8 * slab->words);
     memset(now.signals + slab->words, 0xFF, 8 * slab->words);
-    for (; now.cycle < batch->cycles; now.cycle++) {
+    for (; now.cycle < burst->cycles; now.cycle++) {
         handle_ports(&now, apply_inputs);
         for (int64_t i = 0; i < slab->phase_count; i++)
             if (run_phase(&now, &slab->phases[i], space)) return now.cycle;
@@ -76,15 +76,15 @@ static int64_t run_slab(const struct engine *engine, const struct batch *batch, 
     return now.cycle;
 }
 
-static void slab_task(const void *context, int64_t number, int64_t thread) {
+static void slab_chore(const void *context, int64_t number, int64_t thread) {
     const struct moment *start = context;
-    run_slab(start->engine, start->batch, number, thread);
+    run_slab(start->engine, start->burst, number, thread);
 }
 
-/* Gives the number of cycles done, which is short of the batch's if an exchange failed. */
-int64_t gatec_run(const struct engine *engine, const struct batch *batch) {
-    if (engine->slab_count == 1) return run_slab(engine, batch, 0, 0);
-    struct moment start = {.engine = engine, .batch = batch};
-    share_out(engine->pool, slab_task, &start, engine->slab_count);
-    return batch->cycles;
+/* Gives the number of cycles done, which is short of the burst's if an exchange failed. */
+int64_t gatec_run(const struct engine *engine, const struct burst *burst) {
+    if (engine->slab_count == 1) return run_slab(engine, burst, 0, 0);
+    struct moment start = {.engine = engine, .burst = burst};
+    share_out(engine->pool, slab_chore, &start, engine->slab_count);
+    return burst->cycles;
 }

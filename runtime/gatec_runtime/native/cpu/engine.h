@@ -79,7 +79,7 @@ struct wiring {
 };
 
 /* A kernel on the lane words from `start` up to `stop`. */
-struct piece {
+struct strip {
     const struct wiring *wiring;
     int64_t start, stop;
 };
@@ -92,10 +92,10 @@ struct exchange {
     int64_t first_received;
 };
 
-/* Pieces, in order or shared among the threads, and then perhaps an exchange. */
+/* Strips, in order or shared among the threads, and then perhaps an exchange. */
 struct phase {
-    int64_t piece_count;
-    const struct piece *pieces;
+    int64_t strip_count;
+    const struct strip *strips;
     int64_t parallel;
     const struct exchange *exchange;
 };
@@ -127,7 +127,7 @@ struct engine {
     struct gatec_link *link;
 };
 
-/* A port's array for a batch. A data set's values lie end to end, `value_bytes` each. */
+/* A port's array for a burst. A data set's values lie end to end, `value_bytes` each. */
 struct values {
     uint8_t *data; /* null if there is no array */
     int64_t value_bytes, dataset_stride;
@@ -149,7 +149,7 @@ struct output {
     struct values seen, expected, mask;
 };
 
-struct batch {
+struct burst {
     int64_t first_cycle, cycles, commit;
     int64_t input_count;
     const struct input *inputs;
@@ -163,13 +163,13 @@ struct batch {
     int64_t staging_rows; /* of each column */
 };
 
-/* One slab in one cycle of a batch. */
+/* One slab in one cycle of a burst. */
 struct moment {
     const struct engine *engine;
-    const struct batch *batch;
+    const struct burst *burst;
     const struct slab *slab;
     uint64_t *signals, *staging;
-    int64_t cycle; /* counted from the start of the batch */
+    int64_t cycle; /* counted from the start of the burst */
 };
 
 /* Whose lanes the words of a tile are. */
@@ -181,7 +181,7 @@ struct lanes {
 
 struct tile {
     int64_t number;
-    int64_t start, stop; /* its lane words that belong to the piece */
+    int64_t start, stop; /* its lane words that belong to the strip */
     vector *state, *frame;
     struct lanes lanes;
 };
@@ -191,7 +191,7 @@ static inline uint64_t live_lanes(int64_t datasets, int64_t word) {
     return left >= 64 ? UINT64_MAX : (1ull << left) - 1;
 }
 
-void run_piece(const struct moment *now, const struct piece *piece, const struct workspace *space);
+void run_strip(const struct moment *now, const struct strip *strip, const struct workspace *space);
 
 /* The wiring itself, or that of its busy version. */
 const struct wiring *choose_version(const struct moment *now, const struct wiring *wiring, struct habit *habit,

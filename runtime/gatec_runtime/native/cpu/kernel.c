@@ -167,28 +167,28 @@ static void run_tiles(const struct moment *now, const struct wiring *wiring, str
     }
     deliver_outputs(now, wiring, tiles, count);
     for (struct tile *tile = tiles; tile < end; tile++) {
-        for (int64_t i = 0; now->batch->commit && i < kernel->write_count; i++) {
+        for (int64_t i = 0; now->burst->commit && i < kernel->write_count; i++) {
             const struct access *write = &kernel->writes[i];
             write_memory(&memories[write->memory], write, &tile->lanes, tile->frame, space->rows);
         }
     }
 }
 
-void run_piece(const struct moment *now, const struct piece *piece, const struct workspace *space) {
-    const struct wiring *wiring = piece->wiring;
+void run_strip(const struct moment *now, const struct strip *strip, const struct workspace *space) {
+    const struct wiring *wiring = strip->wiring;
     const struct kernel *kernel = wiring->kernel;
     const struct group *group = &now->engine->groups[wiring->group];
     vector *state = group->state + now->slab->first_tile[wiring->group] * group->slots;
-    int trial = kernel->commits && !now->batch->commit;
+    int trial = kernel->commits && !now->burst->commit;
     int64_t together = trial ? 1 : least(kernel->tiles_together, MOST_TILES_TOGETHER);
-    for (int64_t start = piece->start; start < piece->stop;) {
+    for (int64_t start = strip->start; start < strip->stop;) {
         struct tile tiles[MOST_TILES_TOGETHER];
         int64_t count = 0;
-        for (; count < together && start < piece->stop; count++) {
+        for (; count < together && start < strip->stop; count++) {
             struct tile *tile = &tiles[count];
             tile->number = start / TILE_WORDS;
             tile->start = start;
-            tile->stop = start = least((tile->number + 1) * TILE_WORDS, piece->stop);
+            tile->stop = start = least((tile->number + 1) * TILE_WORDS, strip->stop);
             tile->state = state + tile->number * group->slots;
         }
         if (trial) tiles->state = memcpy(space->trial_state, tiles->state, group->slots * sizeof(vector));

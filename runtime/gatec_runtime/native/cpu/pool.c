@@ -1,4 +1,4 @@
-/* Each thread has its own share of the tasks, so that it meets the same data in every cycle, and then helps the
+/* Each thread has its own share of the chores, so that it meets the same data in every cycle, and then helps the
  * others. Nobody waits for a thread that has not joined in: there may be fewer cores than threads.
  */
 #include "pool.h"
@@ -31,7 +31,7 @@ struct member {
 struct pool {
     struct watched round, helpers;
     atomic_int open, closing;
-    task work;
+    chore work;
     const void *context;
     int64_t size;
     struct member members[];
@@ -59,7 +59,7 @@ static void change(struct watched *watched, int by) {
     if (watched->sleepers) syscall(SYS_futex, &watched->value, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-static void take_tasks(struct pool *pool, int64_t thread) {
+static void take_chores(struct pool *pool, int64_t thread) {
     for (int64_t turn = 0; turn < pool->size; turn++) {
         struct member *owner = &pool->members[(thread + turn) % pool->size];
         while (owner->next < owner->stop) {
@@ -77,12 +77,12 @@ static void *help(void *argument) {
         round = pool->round.value;
         if (pool->closing) return NULL;
         change(&pool->helpers, 1);
-        if (pool->open) take_tasks(pool, self - pool->members);
+        if (pool->open) take_chores(pool, self - pool->members);
         change(&pool->helpers, -1);
     }
 }
 
-void share_out(struct pool *pool, task work, const void *context, int64_t count) {
+void share_out(struct pool *pool, chore work, const void *context, int64_t count) {
     if (count == 1 || pool->size == 1) {
         for (int64_t number = 0; number < count; number++) work(context, number, 0);
         return;
@@ -95,7 +95,7 @@ void share_out(struct pool *pool, task work, const void *context, int64_t count)
     }
     pool->open = 1;
     change(&pool->round, 1);
-    take_tasks(pool, 0);
+    take_chores(pool, 0);
     pool->open = 0;
     for (unsigned busy; (busy = pool->helpers.value);) wait_for_change(&pool->helpers, busy);
 }

@@ -17,7 +17,7 @@ static int64_t place_in_window(const struct values *values, int64_t cycle) {
 /* A cycle's rows in the column that starts at `word`. */
 static uint64_t *staged(const struct moment *now, const struct values *values, int64_t width, int64_t cycle,
                         int64_t word) {
-    int64_t first_row = word / TILE_WORDS * now->batch->staging_rows + values->staging;
+    int64_t first_row = word / TILE_WORDS * now->burst->staging_rows + values->staging;
     return now->staging + (first_row + place_in_window(values, cycle) * width) * column_words(now);
 }
 
@@ -31,7 +31,7 @@ static struct window window_at(const struct moment *now, const struct values *va
         .datasets = least(64 * least(TILE_WORDS, now->slab->words - word), now->engine->datasets - dataset),
         .value_bytes = values->value_bytes,
         .width = width,
-        .cycles = least(values->window - place_in_window(values, cycle), now->batch->cycles - cycle),
+        .cycles = least(values->window - place_in_window(values, cycle), now->burst->cycles - cycle),
         .rows = staged(now, values, width, cycle, word),
         .words = column_words(now),
     };
@@ -61,7 +61,7 @@ static inline vector mix(vector x) {
 /* `Random` in engine.py gives the formula. */
 static void make_random(const struct moment *now, const struct input *input, int64_t start, int64_t stop) {
     int64_t words = now->slab->words, shift = now->engine->first_dataset % 64;
-    vector seed = mix(repeat(input->key + GOLDEN * (now->batch->first_cycle + now->cycle + 1)));
+    vector seed = mix(repeat(input->key + GOLDEN * (now->burst->first_cycle + now->cycle + 1)));
     for (int i = 0; i < TILE_WORDS; i++)
         seed[i] += GOLDEN * (now->engine->first_dataset / 64 + now->slab->first_word + i + 1);
     uint64_t *to = now->signals + input->first_signal * words;
@@ -85,8 +85,8 @@ static void apply_values(const struct moment *now, const struct input *input, in
 }
 
 void apply_inputs(const struct moment *now, int64_t start, int64_t stop) {
-    for (int64_t i = 0; i < now->batch->input_count; i++) {
-        const struct input *input = &now->batch->inputs[i];
+    for (int64_t i = 0; i < now->burst->input_count; i++) {
+        const struct input *input = &now->burst->inputs[i];
         if (!input->values.data) make_random(now, input, start, stop);
         else if (!input->values.steady || !now->cycle) apply_values(now, input, start, stop);
     }
@@ -95,7 +95,7 @@ void apply_inputs(const struct moment *now, int64_t start, int64_t stop) {
 static void record(const struct moment *now, const struct output *output, int64_t start, int64_t stop) {
     const struct values *seen = &output->seen;
     int64_t words = now->slab->words, step = column_words(now), width = output->width;
-    int64_t place = place_in_window(seen, now->cycle), column_size = now->batch->staging_rows * step;
+    int64_t place = place_in_window(seen, now->cycle), column_size = now->burst->staging_rows * step;
     uint64_t *rows = staged(now, seen, width, now->cycle, start);
     for (int64_t bit = 0; bit < width; bit++) {
         const uint64_t *from = now->signals + output->signals[bit] * words;
@@ -103,7 +103,7 @@ static void record(const struct moment *now, const struct output *output, int64_
         for (int64_t word = start; word < stop; word += TILE_WORDS, to += column_size)
             store_words(to, load(from + word), step);
     }
-    if (place + 1 < seen->window && now->cycle + 1 < now->batch->cycles) return;
+    if (place + 1 < seen->window && now->cycle + 1 < now->burst->cycles) return;
     for (int64_t word = start; word < stop; word += TILE_WORDS) {
         struct window window = window_at(now, seen, width, now->cycle - least(place, now->cycle), word);
         write_window(&window);
@@ -111,15 +111,15 @@ static void record(const struct moment *now, const struct output *output, int64_
 }
 
 static void note_failures(const struct moment *now, const struct output *output, int64_t word, uint64_t wrong) {
-    const struct batch *batch = now->batch;
+    const struct burst *burst = now->burst;
     int64_t word_of_run = now->slab->first_word + word;
-    wrong &= live_lanes(now->engine->datasets, word_of_run) & ~batch->failed[word_of_run];
-    if (wrong) batch->failed[word_of_run] |= wrong;
+    wrong &= live_lanes(now->engine->datasets, word_of_run) & ~burst->failed[word_of_run];
+    if (wrong) burst->failed[word_of_run] |= wrong;
     for (; wrong; wrong &= wrong - 1) {
         int64_t lane = __builtin_ctzll(wrong), dataset = 64 * word_of_run + lane;
-        uint64_t *value = batch->failed_value + dataset * batch->failed_value_words;
-        batch->failed_cycle[dataset] = batch->first_cycle + now->cycle;
-        batch->failed_port[dataset] = output->port;
+        uint64_t *value = burst->failed_value + dataset * burst->failed_value_words;
+        burst->failed_cycle[dataset] = burst->first_cycle + now->cycle;
+        burst->failed_port[dataset] = output->port;
         for (int64_t bit = 0; bit < output->width; bit++)
             value[bit / 64] |= (now->signals[output->signals[bit] * now->slab->words + word] >> lane & 1) << bit % 64;
     }
@@ -142,10 +142,10 @@ static void compare(const struct moment *now, const struct output *output, int64
 }
 
 void sample_outputs(const struct moment *now, int64_t start, int64_t stop) {
-    for (int64_t i = 0; i < now->batch->output_count; i++) {
-        const struct output *output = &now->batch->outputs[i];
+    for (int64_t i = 0; i < now->burst->output_count; i++) {
+        const struct output *output = &now->burst->outputs[i];
         if (output->seen.data) record(now, output, start, stop);
         if (output->expected.data) compare(now, output, start, stop);
     }
-    if (now->cycle + 1 == now->batch->cycles) finish_streams();
+    if (now->cycle + 1 == now->burst->cycles) finish_streams();
 }

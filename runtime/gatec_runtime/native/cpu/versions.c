@@ -39,7 +39,7 @@ static int is_resetting(const struct moment *now, const struct busy *busy, const
 
 const struct wiring *choose_version(const struct moment *now, const struct wiring *wiring, struct habit *habit,
                                     const struct tile *tiles, int64_t count) {
-    int64_t cycle = now->batch->first_cycle + now->cycle + 1;
+    int64_t cycle = now->burst->first_cycle + now->cycle + 1;
     if (habit->cycle != cycle) begin_cycle(habit);
     habit->cycle = cycle;
     int usable = habit->is_busy || !wiring->kernel->guards;

@@ -1,0 +1,1 @@
+"""Assemble a bundle, and put it in its folder."""

@@ -1,0 +1,1 @@
+"""What is in a bundle and what it will cost, as data, as text and as a picture."""

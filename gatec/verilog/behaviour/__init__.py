@@ -1,0 +1,1 @@
+"""The interpreter that turns expressions, statements and always blocks into gates."""

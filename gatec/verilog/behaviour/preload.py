@@ -1,0 +1,68 @@
+"""The initial words of memories: assignments in initial blocks, `$readmemh` and `$readmemb`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from gatec.verilog.behaviour.references import Access, Reader, Window
+from gatec.verilog.draft.scope import Signal
+from gatec.verilog.parse.operands import number, operand
+from gatec.verilog.parse.syntax import Assignment, Call, Name, Words
+from gatec.verilog.source.diagnostics import Problem, Unsupported
+from gatec.verilog.source.preprocess import is_file
+from gatec_runtime.formats.readmem import read_memory_text
+
+
+def set_word(reader: Reader, access: Access, mask: int | None, value: int | None, position: int) -> None:
+    memory, row = access.signal.memory, access.word
+    assert memory
+    if mask is None or value is None or not isinstance(row, int) or len(reader.variables.layers) > 1:
+        raise Problem(position, f"the initial words of '{access.signal.name}' must be constants at constant addresses")
+    if row < memory.depth:
+        memory.initial[row] = memory.initial.get(row, 0) & ~mask | value & mask
+
+
+def load_words(reader: Reader, words: Words) -> Iterator[Assignment]:
+    """Put the lines straight into their memory. Any that are not that simple come back as statements."""
+    signal, at = reader.symbol(Name(words.position, words.name)), words.position
+    for address, literal in words.lines:
+        value, row = number(literal, at), int(address)
+        if isinstance(signal, Signal) and signal.memory and len(signal.dimensions) == 1 and row in signal.dimensions[0]:
+            signal.memory.initial[row - signal.memory.first_address] = value.value & (1 << signal.width) - 1
+            if value.x:
+                reader.warnings.unknown_constants.add(at)
+        else:
+            yield Assignment(at, operand(f"\\{words.name} [{address}]", at), value)
+
+
+def read_file(reader: Reader, call: Call) -> Iterator[tuple[Access, int]]:
+    """The words that a `$readmemh` or `$readmemb` assigns."""
+    arguments = [argument for argument in call.arguments if argument]
+    if not reader.variables.at_start:
+        raise Unsupported(call.position, f"{call.name} is supported only in an initial block")
+    target = arguments[1] if 2 <= len(arguments) <= 4 else None
+    signal = reader.symbol(target) if isinstance(target, Name) and not target.selects else None
+    if not isinstance(signal, Signal) or not signal.dimensions:
+        raise Problem(call.position, f"{call.name} takes a file's name, an array, and at most two addresses")
+    lowest = signal.dimensions[0].start if len(signal.dimensions) == 1 else 0
+    declared = range(lowest, lowest + signal.depth)
+    given = [reader.constant(argument) for argument in arguments[2:]]
+    first, last = [*given, *[declared[0], declared[-1]][len(given) :]]
+    if first not in declared or last not in declared or first > last:
+        raise Problem(call.position, f"the addresses of {call.name} must rise, and lie inside '{signal.name}'")
+    path = _find(reader, call, abs(reader.constant(arguments[0])))
+    rows, words = read_memory_text(path, signal.width, last - first + 1, first, 16 if call.name[-1] == "h" else 2)
+    whole = Window(0, signal.width)
+    for row, word in zip(rows.tolist(), words, strict=True):
+        yield Access(signal, row + first - lowest, whole, False), int.from_bytes(word.tobytes(), "little")
+
+
+def _find(reader: Reader, call: Call, text: int) -> Path:
+    name = os.fsdecode(text.to_bytes((text.bit_length() + 7) // 8).replace(b"\0", b""))
+    source, _ = reader.warnings.text.place(call.position)
+    for path in (Path(source).parent / name, Path(name)):
+        if is_file(path):
+            return path
+    raise Problem(call.position, f"cannot find '{name}' beside this file or in the current folder")

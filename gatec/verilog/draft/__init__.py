@@ -1,0 +1,1 @@
+"""A module while it is being built, and the steps that finish it."""

@@ -1,0 +1,237 @@
+"""From a draft to a `Module`: resolve its wires, lay out its ports and names, and number its nets without gaps."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gatec.netlist.inline import renumber
+from gatec.netlist.module import ONE, ZERO, Gates, Module, Names, Nets, Port, Storage, no_nets
+from gatec.verilog.draft import words
+from gatec.verilog.draft.module import CellPins, Draft, NetKind, Z
+from gatec.verilog.draft.resolve import INOUT, INPUT, OUTPUT, Resolution, resolve
+from gatec.verilog.draft.scope import Scope, Signal
+from gatec.verilog.draft.units import ALWAYS, Pin, Unit, supply_level
+from gatec.verilog.source.diagnostics import Warnings
+
+_DIRECTIONS = {"input": INPUT, "output": OUTPUT, "inout": INOUT, "ignored": INOUT}
+_MOST_NAMED = 8
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What is known of a module besides its draft. `wires` has the net of each pin bit."""
+
+    name: str
+    pins: tuple[Pin, ...]
+    wires: Nets
+    scopes: Sequence[Scope]
+    is_top: bool
+
+
+def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
+    names = _names(outline.scopes)
+    _tie_unassigned_variables(draft)
+    directions = np.repeat([_DIRECTIONS[pin.direction] for pin in outline.pins], [pin.width for pin in outline.pins])
+    gate_count = draft.gate_count
+    resolution = resolve(
+        draft, outline.wires, directions.astype(np.int32), outline.is_top, lambda nets: _name_of(names, nets)
+    )
+    signals = (symbol for scope in outline.scopes for symbol in scope.symbols.values() if isinstance(symbol, Signal))
+    rows = draft.gates.table()
+    module = Module(
+        name=outline.name,
+        net_count=draft.net_count,
+        ports=(),
+        gate_count=gate_count,
+        gates=Gates(rows[:, 0].astype(np.uint8), rows[:, 1:4], rows[:, 4], *warnings.text.places(rows[:, 5])),
+        storage=_storage(draft),
+        memories=tuple(signal.memory.finish() for signal in signals if signal.memory),
+        instances=tuple(draft.instances),
+        names=_with_cell_pins(names, draft.cell_pins),
+        files=warnings.text.files,
+    )
+    used = _used(module, resolution, directions)
+    for wire, problem in draft.forbidden:
+        if used[resolution.root[wire]] or resolution.root[wire] != wire:
+            raise problem
+    _count_undriven(used & resolution.undriven, outline.name, names, warnings)
+    if outline.is_top:
+        _warn_of_unpowered_pins(outline, used[resolution.seen])
+        unit = Unit(replace(module, ports=_top_ports(outline, resolution, used)), (), no_nets(), no_nets())
+    else:
+        unit = _unit(module, outline.pins, resolution, used)
+
+    exists = np.zeros(draft.net_count, np.bool_)
+    exists[[ZERO, ONE]] = exists[draft.sources()] = exists[unit.module.inputs] = True
+    numbers = np.where(exists, np.cumsum(exists) - 1, ZERO).astype(np.int32)
+    return replace(unit, module=renumber(unit.module, numbers[resolution.root], int(exists.sum())))
+
+
+def _tie_unassigned_variables(draft: Draft) -> None:
+    """A variable that has only an initial value keeps it."""
+    if draft.initial:
+        nets, values = np.array(list(draft.initial.items()), np.int32).T
+        idle = ~np.isin(nets, draft.drivers.table()[:, 0])
+        draft.drivers.add_columns(nets[idle], values[idle], draft.position)
+
+
+def _storage(draft: Draft) -> Storage:
+    is_latch, control, data, set_, clear, output, initial = draft.storage.table().T
+    by_net = np.full(draft.net_count, -1, np.int8)
+    by_net[list(draft.initial)] = list(draft.initial.values())
+    wires, sources, _ = draft.drivers.table().T
+    given = by_net[wires] >= 0
+    by_source = np.full(draft.net_count, -1, np.int8)
+    by_source[sources[given]] = by_net[wires[given]]
+    initial = np.where(by_source[output] >= 0, by_source[output], initial).astype(np.int8)
+    return Storage(is_latch.astype(np.bool_), control, data, set_, clear, output, initial)
+
+
+def _used(module: Module, resolution: Resolution, directions: Nets) -> NDArray[np.bool_]:
+    """For each net, whether it is the source of something that is read."""
+    storage = module.storage
+    read = [module.gates.inputs.ravel(), storage.control, storage.data, storage.set, storage.clear]
+    read += [instance.inputs for instance in module.instances]
+    read.append(resolution.data[(resolution.enable != ZERO) | (directions == OUTPUT)])
+    for memory in module.memories:
+        read += [port.address for port in memory.reads]
+        read += [np.concatenate([[port.clock], port.address, port.data, port.enable]) for port in memory.writes]
+    used = np.zeros(module.net_count, np.bool_)
+    used[resolution.root[np.concatenate(read)]] = True
+    return used
+
+
+def _warn_of_unpowered_pins(outline: Outline, is_read: NDArray[np.bool_]) -> None:
+    for pin in outline.pins:
+        if pin.direction == "inout" and pin.width == 1 and is_read[pin.start] and supply_level(str(pin.name)):
+            message = "the power pin '%s' reaches logic, and reads 0 unless it is given; run with --hold %s=1"
+            logging.getLogger("gatec").warning(message, pin.name, pin.name)
+
+
+def _top_ports(outline: Outline, resolution: Resolution, used: NDArray[np.bool_]) -> tuple[Port, ...]:
+    ports = []
+    for pin in outline.pins:
+        bits, name = slice(pin.start, pin.start + pin.width), str(pin.name)
+        seen, direction = resolution.seen[bits], pin.direction
+        if direction == "inout":
+            pulled_up = (resolution.kinds[bits] & NetKind.PULL_UP != 0).astype(int).tolist()
+            ports.append(Port(name, "input", seen, words.to_integer(pulled_up)))
+        elif direction == "input" and pin.width:
+            ports.append(Port(name, "input", seen))
+        if direction == "output" or (direction == "inout" and (used[seen].any() or resolution.enable[bits].any())):
+            ports.append(Port(name, "output", outline.wires[bits]))
+    return tuple(ports)
+
+
+def _unit(module: Module, pins: tuple[Pin, ...], resolution: Resolution, used: NDArray[np.bool_]) -> Unit:
+    """A pin that works both ways becomes an input and an output of one name, and `NAME enable` if it may float."""
+    every = np.arange(len(resolution.seen), dtype=np.int32)
+    is_read, enable = used[resolution.seen] | resolution.listens, resolution.enable
+    is_open = resolution.listens | (resolution.leader != every) | (resolution.kinds != 0)
+    is_open[resolution.leader[resolution.leader != every]] = True
+    ports, open_pins, reads, drives = [], [], [no_nets()], [np.zeros((0, 3), np.int32)]
+    outputs = 0
+    for number, pin in enumerate(pins):
+        bits, name = slice(pin.start, pin.start + pin.width), pin.name or f"port {number + 1}"
+        highest_enable = enable[bits].max(initial=ZERO)
+        if pin.direction == "input" or is_read[bits].any():
+            ports.append(Port(name, "input", resolution.seen[bits]))
+            reads.append(every[bits])
+        if pin.direction != "ignored" and (pin.direction == "output" or highest_enable != ZERO):
+            ports.append(Port(name, "output", resolution.data[bits]))
+            data = np.arange(outputs, outputs + pin.width, dtype=np.int32)
+            rows = np.stack([every[bits], data, np.where(enable[bits] == ONE, ALWAYS, data + pin.width)], axis=1)
+            drives.append(rows[enable[bits] != ZERO])
+            outputs += pin.width
+            if highest_enable > ONE:
+                ports.append(Port(f"{name} enable", "output", enable[bits]))
+                outputs += pin.width
+        changes = pin.direction == "input" and (highest_enable != ZERO or is_open[bits].any())
+        open_pins.append(replace(pin, direction="inout") if changes else pin)
+    module = replace(module, ports=tuple(ports))
+    sources = resolution.root[module.outputs]
+    joined, special = resolution.leader != every, resolution.kinds != 0
+    return Unit(
+        module=module,
+        pins=tuple(open_pins),
+        reads=np.concatenate(reads),
+        drives=np.concatenate(drives).astype(np.int32),
+        floating=np.flatnonzero(resolution.undriven[sources] | (sources == Z)).astype(np.int32),
+        joins=np.stack([every[joined], resolution.leader[joined]], axis=1),
+        kinds=np.stack([every[special], resolution.kinds[special]], axis=1),
+    )
+
+
+def _names(scopes: Sequence[Scope]) -> Names:
+    names: list[str] = []
+    rows: list[tuple[int, bool, int, int, int]] = []
+    paths: list[tuple[str, ...]] = [()]
+    for scope in scopes:
+        number, before = len(paths) if scope.path else 0, len(names)
+        for name, signal in scope.symbols.items():
+            if not isinstance(signal, Signal) or signal.memory:
+                continue
+            if "integer" in signal.kinds and not signal.is_read and not signal.direction:
+                continue  # a loop's counter, which has no value in the netlist
+            if not signal.dimensions:
+                names.append(name)
+                rows.append((number, signal.is_vector, signal.left, signal.right, signal.first))
+                continue
+            for word, indices in enumerate(product(*signal.dimensions)):
+                names.append(name + "".join(f"[{index}]" for index in indices))
+                rows.append((number, signal.is_vector, signal.left, signal.right, signal.first + word * signal.width))
+        if number and len(names) > before:
+            paths.append(scope.path)
+    scope_numbers, is_vector, left, right, first = np.array(rows, np.int32).reshape(-1, 5).T
+    widths = np.abs(left.astype(np.int64) - right) + 1
+    start = np.concatenate([[0], np.cumsum(widths)])
+    nets = (np.repeat(first - start[:-1], widths) + np.arange(start[-1])).astype(np.int32)
+    return Names(tuple(paths), tuple(names), scope_numbers, is_vector.astype(np.bool_), left, right, start, nets)
+
+
+def _with_cell_pins(names: Names, groups: Sequence[CellPins]) -> Names:
+    scopes = {path: number for number, path in enumerate(names.scopes)}
+    all_scopes = list(names.scopes)
+    for path in {path[:-1]: None for group in groups for path in group.paths if path[:-1] not in scopes}:
+        scopes[path] = len(all_scopes)
+        all_scopes.append(path)
+    pins = tuple(f"{path[-1]} {group.pin}" for group in groups for path in group.paths)
+    scope = np.array([scopes[path[:-1]] for group in groups for path in group.paths], np.int32)
+    places, zeros = np.arange(len(pins), dtype=np.int32), np.zeros(len(pins), np.int32)
+    return Names(
+        scopes=tuple(all_scopes),
+        name=names.name + pins,
+        scope=np.concatenate([names.scope, scope]),
+        is_vector=np.concatenate([names.is_vector, zeros != 0]),
+        left=np.concatenate([names.left, zeros]),
+        right=np.concatenate([names.right, zeros]),
+        start=np.concatenate([names.start, names.start[-1] + 1 + places]),
+        nets=np.concatenate([names.nets, *(group.wires for group in groups)]),
+        cell_pins=len(names.name) + places,
+    )
+
+
+def _bit_name(names: Names, index: int) -> str:
+    """The name of `names.nets[index]`."""
+    which = int(np.searchsorted(names.start, index, side="right")) - 1
+    step = 1 if names.left[which] >= names.right[which] else -1
+    select = f"[{names.right[which] + step * (index - names.start[which])}]" if names.is_vector[which] else ""
+    return ".".join([*names.scopes[names.scope[which]], names.name[which]]) + select
+
+
+def _name_of(names: Names, nets: Nets) -> str:
+    found = np.flatnonzero(np.isin(names.nets, nets))
+    return f"'{_bit_name(names, int(found[0]))}'" if len(found) else "a port connection"
+
+
+def _count_undriven(undriven: NDArray[np.bool_], module: str, names: Names, warnings: Warnings) -> None:
+    if undriven.any():
+        warnings.undriven_count += int(undriven.sum())
+        named = np.flatnonzero(undriven[names.nets])[:_MOST_NAMED]
+        warnings.undriven_names += [f"'{_bit_name(names, index)}' in {module}" for index in named.tolist()]

@@ -1,0 +1,157 @@
+"""Find the modules and primitives that the sources define, and which module is the top."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from contextlib import suppress
+from dataclasses import dataclass
+
+from gatec.verilog.parse.operands import IDENTIFIER, plain
+from gatec.verilog.parse.scanner import read_header, read_module
+from gatec.verilog.parse.syntax import (
+    PARAMETER_KINDS,
+    Block,
+    Case,
+    Declaration,
+    Defparam,
+    If,
+    Instantiation,
+    Loop,
+    ModuleSyntax,
+    Name,
+    walk,
+)
+from gatec.verilog.source.diagnostics import Problem, Unsupported
+from gatec.verilog.source.preprocess import Preprocessed
+from gatec_runtime.errors import InputError, nearest
+from gatec_runtime.support.names import listed
+
+_SPACE = re.compile(r"[\s;]*+", re.ASCII)
+_START = re.compile(rf"(module|macromodule|primitive)(?![\w$])\s*+({IDENTIFIER})", re.ASCII)
+_END = re.compile(r'\\\S*+|"(?:[^"\\\n]++|\\.)*+"|(?<![\w$])end(module|primitive)(?![\w$])', re.ASCII)
+_DRIVING_TYPES = frozenset({"supply0", "supply1", "tri0", "tri1"})
+
+
+@dataclass
+class Definition:
+    name: str
+    start: int
+    end: int
+    is_primitive: bool
+    is_cell: bool
+    """From a `-v` library, or inside `` `celldefine ``. A cell is parsed only if it is used."""
+    net_type: str
+    syntax: ModuleSyntax | None = None
+
+
+class Catalogue:
+    def __init__(self, sources: Preprocessed, design_files: int, fast: bool) -> None:
+        """The files after the first `design_files` are libraries."""
+        self.sources, self.text, self.fast = sources, sources.text.text, fast
+        self.definitions: dict[str, Definition] = {}
+        for number, (start, stop) in enumerate(zip((0, *sources.ends), sources.ends, strict=False)):
+            while (space := _SPACE.match(self.text, start, stop)) and space.end() < stop:
+                start = self._define(space.end(), stop, in_library=number >= design_files)
+
+    def syntax(self, definition: Definition) -> ModuleSyntax:
+        if definition.syntax is None:
+            definition.syntax, definition.end = read_module(self.text, definition.start, definition.end, self.fast)
+            definition.syntax.net_type = definition.net_type
+        return definition.syntax
+
+    def port_names(self, definition: Definition) -> list[str]:
+        """From the header alone, since the body may be one that gatec cannot model."""
+        header, _ = read_header(self.text, definition.start, definition.end, self.fast)
+        return [port.name or (port.value.identifier if isinstance(port.value, Name) else "") for port in header.ports]
+
+    def top(self, name: str | None, cells: frozenset[str]) -> Definition:
+        """`cells` are defined elsewhere too, so their modules here are only stand-ins."""
+        modules = {key: item for key, item in self.definitions.items() if not item.is_primitive}
+        if name is not None:
+            found = modules.get(name) or modules.get(name.removeprefix("\\").strip())
+            if not found:
+                hint = nearest(name, modules) or f"; the modules are: {listed(list(modules), 12) or 'none'}"
+                raise InputError(f"there is no module '{name}' to be the top{hint}")
+            return found
+        own = [item for item in modules.values() if not item.is_cell and item.name not in cells]
+        if not own:
+            raise InputError(f"{', '.join(self.sources.text.files)}: there is no module here; give a netlist, or --top")
+        used = {kind for item in own for kind in self._types_in(item) if kind != item.name}
+        candidates = [item for item in own if item.name not in used] or own[:1]
+        for item in candidates:
+            if len(candidates) > 1 and item.syntax:
+                _refuse_annotations(item.syntax)
+        candidates = [item for item in candidates if not item.syntax or item.syntax.ports] or candidates
+        if len(candidates) > 1:
+            names = listed([item.name for item in candidates], 12)
+            raise InputError(f"more than one module could be the top: {names}; choose one with --top")
+        return candidates[0]
+
+    def _types_in(self, definition: Definition) -> set[str]:
+        syntax = definition.syntax
+        if syntax is None:
+            return set(map(plain, re.findall(IDENTIFIER, self.text[definition.start : definition.end], re.ASCII)))
+        nested = walk([item for item in syntax.items if isinstance(item, Block | If | Case | Loop)])
+        written = {item.type for item in (*syntax.items, *nested) if isinstance(item, Instantiation)}
+        return written | {series.type for series in syntax.bulk.instances.values()}
+
+    def _define(self, start: int, stop: int, in_library: bool) -> int:
+        found = _START.match(self.text, start, stop)
+        if not found:
+            raise Problem(start, "syntax error: expected 'module' or 'primitive' and a name; gatec reads Verilog-2005")
+        settings = self.sources.settings[bisect_right(self.sources.settings, start, key=lambda item: item.position) - 1]
+        name, is_primitive = plain(found[2]), found[1] == "primitive"
+        definition = Definition(name, start, stop, is_primitive, in_library or settings.in_cell, settings.net_type)
+        if not is_primitive and not definition.is_cell:
+            with suppress(Unsupported):  # raised again if the module is used
+                self.syntax(definition)
+        if definition.syntax is None:
+            definition.end = self._end(definition, stop)
+        earlier = self.definitions.setdefault(name, definition)
+        if earlier is definition or self._same(earlier, definition):
+            return definition.end
+        if self._is_stub(earlier):
+            self.definitions[name] = definition
+        elif not in_library and not self._is_stub(definition):
+            raise Problem(start, f"'{name}' is defined twice; remove one", (earlier.start, "first defined here"))
+        return definition.end
+
+    def _is_stub(self, definition: Definition) -> bool:
+        """A stub gives way to any other definition. A library's fault matters only if the module is used."""
+        try:
+            return not definition.is_primitive and not has_body(self.syntax(definition))
+        except Problem:
+            return False
+
+    def _same(self, first: Definition, second: Definition) -> bool:
+        """Cell libraries include one model from many files."""
+        texts = {self.text[item.start : item.end] for item in (first, second)}
+        return (first.is_cell or first.is_primitive) and len(texts) == 1
+
+    def _end(self, definition: Definition, stop: int) -> int:
+        word = "primitive" if definition.is_primitive else "module"
+        end = next((found for found in _END.finditer(self.text, definition.start, stop) if found[1]), None)
+        if not end or end[1] != word:
+            raise Problem(definition.start, f"syntax error: the {word} '{definition.name}' has no 'end{word}'")
+        return end.end()
+
+
+def has_body(syntax: ModuleSyntax) -> bool:
+    """False for a stub, which only declares its ports, as tools write for a black box."""
+
+    def only_declares(item: object) -> bool:
+        if not isinstance(item, Declaration) or _DRIVING_TYPES.intersection(item.kinds):
+            return False
+        return not item.value or not PARAMETER_KINDS.isdisjoint(item.kinds)
+
+    if syntax.bulk.statements or syntax.bulk.instances or any(port.name for port in syntax.ports):
+        return True
+    return not all(map(only_declares, syntax.items))
+
+
+def _refuse_annotations(syntax: ModuleSyntax) -> None:
+    """A simulator that is not told the top would obey a module that only sets the parameters of others."""
+    if syntax.items and not syntax.ports and all(isinstance(item, Defparam) for item in syntax.items):
+        message = f"nothing instantiates '{syntax.name}', so its defparams cannot act; move them into the top module"
+        raise Problem(syntax.items[0].position, message)

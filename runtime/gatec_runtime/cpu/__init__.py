@@ -1,6 +1,0 @@
-"""Runs one part of a bundle on the CPU."""
-
-from gatec_runtime.cpu.engine import CpuEngine, memory_needed
-from gatec_runtime.cpu.machine import supported_targets
-
-__all__ = ["CpuEngine", "memory_needed", "supported_targets"]

@@ -1,0 +1,1 @@
+"""One part on one device: the `Engine` protocol, and an engine for each kind of device."""

@@ -1,0 +1,90 @@
+"""One part on one GPU."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from gatec_runtime.bundle import Bundle
+from gatec_runtime.bundle.cuda_program import load_program
+from gatec_runtime.engines.cuda.context import Context
+from gatec_runtime.engines.cuda.cycles import Cycles
+from gatec_runtime.engines.cuda.driver import DriverError, call, require_driver
+from gatec_runtime.engines.cuda.gpu import Gpu
+from gatec_runtime.engines.cuda.layout import MAX_THREADS, Layout
+from gatec_runtime.engines.cuda.storage import Storage
+from gatec_runtime.engines.cuda.vectors import Vectors
+from gatec_runtime.engines.engine import Burst, Mismatches, Setup
+from gatec_runtime.errors import RunError
+from gatec_runtime.support.values import Words
+
+
+class CudaEngine:
+    """The `Engine` of `gatec_runtime.engines.engine`, on the GPU whose ordinal is `setup.device`."""
+
+    def __init__(self, bundle: Bundle, setup: Setup) -> None:
+        layout = Layout(bundle.plan, load_program(bundle), setup)
+        groups = range(len(layout.part.groups))
+        if any(layout.threads(group) >= MAX_THREADS for group in groups):
+            raise RunError(f"a GPU takes fewer than {32 * MAX_THREADS:,} lanes of one block; use fewer data sets")
+        require_driver(layout.program.cuda_major, "the bundle's cubins")
+        self._datasets = range(setup.datasets)
+        self._context = Context(setup.device)
+        self._name = f"GPU {setup.device} ({self._context.name})"
+        try:
+            with self._on_the_gpu():
+                _require_memory(layout.total_bytes())
+                gpu = Gpu(self._context, bundle, layout)
+                self._storage = [Storage(gpu, group) for group in groups]
+                self._cycles = Cycles(gpu, self._storage)
+                self._vectors = Vectors(gpu, self._cycles)
+                gpu.stream.finish()
+        except BaseException:
+            self.close()
+            raise
+
+    def run(self, burst: Burst) -> Mismatches | None:
+        with self._on_the_gpu():
+            return self._vectors.run(burst)
+
+    def read_state(self, group: int, start: int, stop: int) -> Words:
+        with self._on_the_gpu():
+            return self._storage[group].state.read(self._cycles.turn, start, stop)
+
+    def write_state(self, group: int, start: int, state: Words) -> None:
+        with self._on_the_gpu():
+            self._storage[group].state.write(start, state)
+
+    def read_memory(
+        self, group: int, memory: int, instances: range, rows: range, datasets: range | None = None
+    ) -> Words:
+        with self._on_the_gpu():
+            return (
+                self._storage[group]
+                .memories[memory]
+                .read(instances, rows, self._datasets if datasets is None else datasets)
+            )
+
+    def write_memory(self, group: int, memory: int, instances: range, first_row: int, contents: Words) -> None:
+        with self._on_the_gpu():
+            self._storage[group].memories[memory].write(instances, first_row, contents)
+
+    def close(self) -> None:
+        self._context.close()
+
+    @contextmanager
+    def _on_the_gpu(self) -> Iterator[None]:
+        try:
+            with self._context.current():
+                yield
+        except DriverError as error:
+            raise RunError(f"{self._name}: {error}") from error
+
+
+def _require_memory(needed: int) -> None:
+    free, _ = call("cuMemGetInfo")
+    if needed > free:
+        raise DriverError(
+            f"out of memory: the part needs {needed / 1e6:,.1f} MB and {free / 1e6:,.1f} MB are free; "
+            "use fewer data sets, or compile with more --parts"
+        )

@@ -1,0 +1,115 @@
+"""What the run loop asks of a device. The packages `cpu` and `cuda` each provide an `Engine`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gatec_runtime.support.values import Values, Words
+
+
+@dataclass(frozen=True)
+class Random:
+    """Values made on the device. Data set `d`, by its number in the whole job, takes for bit `b` in cycle `c`
+    bit `d % 64` of
+
+        mix(mix(key + G * (c + 1)) + G * ((b << 32) + d // 64 + 1))
+
+    in 64-bit arithmetic, where G is 0x9E3779B97F4A7C15 and `mix` is the finaliser of SplitMix64. This never changes.
+    """
+
+    key: int
+    """Made from the seed and the port's name."""
+
+
+@dataclass(frozen=True, eq=False)
+class Expected:
+    values: Values
+    mask: Values | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Burst:
+    """Some cycles for one part. Ports go by their numbers in the plan, and values are known to fit them."""
+
+    first_cycle: int
+    cycles: int
+    inputs: Mapping[int, Values | Random]
+    """Every one of the part's input ports."""
+    outputs: Mapping[int, Values] = field(default_factory=dict)
+    """Arrays to fill, of full shape and with free strides on the first axis, for the outputs that are wanted."""
+    expected: Mapping[int, Expected] = field(default_factory=dict)
+    commit: bool = True
+    """False for one cycle that leaves state and memories as they were."""
+
+
+@dataclass(frozen=True, eq=False)
+class Mismatches:
+    """The first wrong output of each data set in a burst: the earliest cycle, and in it the lowest port."""
+
+    cycle: NDArray[np.int64]
+    """Of shape (datasets,), counted from the start of the run; -1 where all matched."""
+    port: NDArray[np.int32]
+    seen: Words
+    """Of shape (datasets, words of the widest port compared): the value that the port had."""
+
+
+class Link(Protocol):
+    """A part's way to the others. At each exchange: `open`, write the part's rows, `meet`, read its `receive_rows`."""
+
+    @property
+    def address(self) -> int:
+        """The address of a `struct gatec_link` (native/link.h), which offers the same two calls to C."""
+
+    def open(self, exchange: int) -> Words:
+        """The mailbox, of shape (rows, words). It is valid until the next `open`."""
+
+    def meet(self, exchange: int) -> None:
+        """Wait until the rows that this part reads are in the mailbox. Raises `RunError` if the run has failed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """What an engine is made for, as in `CpuEngine(bundle, setup)`."""
+
+    target: str
+    part: int
+    datasets: int
+    first_dataset: int = 0
+    """The number of the first data set in the whole job, which only `Random` depends on."""
+    shared_memories: frozenset[tuple[int, int]] = frozenset()
+    """The (block, memory) pairs that have no write port and the same contents in every data set: held once."""
+    link: Link | None = None
+    threads: int = 1
+    device: int = 0
+
+
+class Engine(Protocol):
+    """One part on one device. State and memories start at 0. Groups, slots and memories are the part's own."""
+
+    def run(self, burst: Burst) -> Mismatches | None:
+        """Run the cycles. Gives None if nothing was expected."""
+
+    def read_state(self, group: int, start: int, stop: int) -> Words:
+        """The state of those instances of the group, of shape (instances, slots, words)."""
+
+    def write_state(self, group: int, start: int, state: Words) -> None:
+        """The reverse of `read_state`."""
+
+    def read_memory(
+        self, group: int, memory: int, instances: range, rows: range, datasets: range | None = None
+    ) -> Words:
+        """Of shape (instances, datasets, rows, ceil(width / 64)); a shared memory has 1 for `datasets`.
+
+        `datasets` counts from the engine's first, and is all of them by default. The cost follows what is asked for.
+        """
+
+    def write_memory(self, group: int, memory: int, instances: range, first_row: int, contents: Words) -> None:
+        """The reverse of `read_memory`. Either of the first two axes may have length 1, which serves for all."""
+
+    def close(self) -> None:
+        """Give back the device's memory and stop the threads."""

@@ -1,0 +1,1 @@
+"""What a run is given, read and checked against the bundle: vectors, images and sizes."""

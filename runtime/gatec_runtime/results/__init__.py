@@ -1,0 +1,1 @@
+"""What a run gives back: verdicts, output files, reports and checkpoints."""

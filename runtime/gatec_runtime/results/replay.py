@@ -1,0 +1,43 @@
+"""The command that runs one failed data set again, with a waveform around the cycle in which it failed."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from gatec_runtime.options import Options, flag, pairs, several
+from gatec_runtime.results.report import Result
+
+_CYCLES_BEFORE = 32
+_CYCLES_AFTER = 4
+
+
+def replay_lines(start: list[str], options: Options, failure: Result, cycles: int) -> list[str]:
+    """`start` is the program and the bundle. There is no command for a run on arrays that are not in files."""
+    vectors_are_files = not any(isinstance(given, Mapping) for given in (options.stimulus, options.expect))
+    images_are_files = all(isinstance(image, str | os.PathLike) for _, image in pairs(options.images))
+    if options.trace or not (vectors_are_files and images_are_files):
+        return []
+    cycle = failure.mismatch.cycle if failure.mismatch else failure.cycle
+    window = f"{max(0, cycle - _CYCLES_BEFORE)}:{min(cycles, cycle + _CYCLES_AFTER + 1)}"
+    trace = ["--trace", f"dataset{failure.dataset}.vcd", "--trace-cycles", window]
+    command = shlex.join([*start, *_inputs(options), "--select", f"{failure.dataset}:{failure.dataset + 1}", *trace])
+    return [f"to replay data set {failure.dataset} with a waveform:", f"  {command}"]
+
+
+def _inputs(options: Options) -> Iterator[str]:
+    """The options that decide a run's results."""
+    for name in ("stimulus", "expect"):
+        if (files := getattr(options, name)) is not None:
+            yield from (flag(name), *(str(Path(file)) for file in several(files)))
+    defaults = Options()
+    for name in ("vcd_scope", "random", "datasets", "cycles", "reset_cycles", "init", "until", "device", "target"):
+        if getattr(options, name) != getattr(defaults, name):
+            yield from (flag(name), str(getattr(options, name)))
+    for name, given in (("hold", options.hold), ("reset", options.resets), ("pass_", options.pass_)):
+        for port, value in pairs(given):
+            yield from (flag(name), f"{port}={int(value):{'d' if abs(value) < 256 else '#x'}}")
+    for pattern, image in pairs(options.images):
+        yield from ("--image", f"{pattern}={image}")

@@ -1,0 +1,194 @@
+"""What a run found, for programs (the JSON report and JUnit) and for people (the summary)."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gatec_runtime.inputs.scenario import Scenario
+from gatec_runtime.results.verdicts import NONE, Verdicts
+from gatec_runtime.support.names import counted
+from gatec_runtime.support.values import to_int
+from gatec_runtime.workers.placement import Seat
+
+FORMAT = 1
+
+_WHOLE_TABLE = 40
+_MISMATCHES_SHOWN = 10
+_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    cycle: int
+    port: str
+    expected: str
+    seen: str
+    mask: str | None
+
+    def __str__(self) -> str:
+        mask = f" under the mask {self.mask}" if self.mask else ""
+        return f"port {self.port}: expected {self.expected}{mask}, got {self.seen}"
+
+
+@dataclass(frozen=True)
+class Result:
+    """One data set's."""
+
+    dataset: int
+    name: str
+    status: str
+    cycle: int
+    """In which it ended; without `--until`, that of its first mismatch or else the last."""
+    reason: str = ""
+    mismatch: Mismatch | None = None
+
+    def entry(self) -> dict[str, Any]:
+        entry = {**vars(self), "mismatch": self.mismatch and vars(self.mismatch)}
+        return {key: value for key, value in entry.items() if value not in (None, "")}
+
+
+def results_of(scenario: Scenario, verdicts: Verdicts) -> Iterator[Result]:
+    for row, dataset in enumerate(scenario.datasets):
+        name, end = scenario.name(dataset), int(verdicts.end[row])
+        last = scenario.cycles - 1 if end == NONE else end
+        if verdicts.mismatch_cycle[row] != NONE:
+            mismatch = _mismatch(scenario, verdicts, row)
+            cycle = mismatch.cycle if scenario.until is None else last
+            yield Result(dataset, name, "fail", cycle, f"mismatch in cycle {mismatch.cycle}, {mismatch}", mismatch)
+        elif scenario.until is not None and end == NONE:
+            reason = f"{scenario.plan.outputs[scenario.until].name} stayed 0 for {counted(scenario.cycles, 'cycle')}"
+            yield Result(dataset, name, "timeout", last, reason)
+        elif (port := int(verdicts.failed_port[row])) != NONE:
+            seen, wanted = to_int(verdicts.failed_value[row]), to_int(scenario.passing[port])
+            yield Result(
+                dataset, name, "fail", last, f"{scenario.plan.outputs[port].name} is {seen:#x}, not {wanted:#x}"
+            )
+        else:
+            yield Result(dataset, name, "pass", last)
+
+
+def _mismatch(scenario: Scenario, verdicts: Verdicts, row: int) -> Mismatch:
+    cycle, port = int(verdicts.mismatch_cycle[row]), int(verdicts.mismatch_port[row])
+    expected = scenario.expected[port].window(scenario.datasets[row : row + 1], range(cycle, cycle + 1))
+    output = scenario.plan.outputs[port]
+    every_bit = (1 << output.width) - 1
+    mask = every_bit if expected.mask is None else to_int(expected.mask)
+    seen = to_int(verdicts.mismatch_value[row]) & every_bit
+    return Mismatch(
+        cycle, output.name, hex(to_int(expected.values)), hex(seen), None if mask == every_bit else hex(mask)
+    )
+
+
+def describe_run(scenario: Scenario, seats: Sequence[Seat], at_once: int) -> dict[str, Any]:
+    """The part of the report that is known before the run."""
+    return {
+        "format": FORMAT,
+        "top": scenario.plan.top,
+        "gates": scenario.plan.gates,
+        "datasets": len(scenario.datasets),
+        "first_dataset": scenario.datasets.start,
+        "datasets_at_once": at_once,
+        "cycles": scenario.cycles,
+        "parts": len(scenario.plan.parts),
+        "copies": seats[-1].copy + 1,
+        "device": "cuda" if seats[0].gpu else "cpu",
+        "device_name": ", ".join(dict.fromkeys(seat.device_name for seat in seats)),
+        "devices": list({seat.device_key: seat.device_name for seat in seats}.values()),
+        "target": ", ".join(dict.fromkeys(seat.target for seat in seats)),
+        "threads": seats[0].threads,
+    }
+
+
+def describe_checks(scenario: Scenario, results: Sequence[Result], compared_bits: int) -> dict[str, Any]:
+    checks: dict[str, Any] = {}
+    if scenario.expected:
+        checks |= {"matching": sum(not result.mismatch for result in results), "compared_bits": compared_bits}
+    if scenario.expected or scenario.until is not None:
+        counts = Counter(result.status for result in results)
+        checks |= {"passed": counts["pass"], "failed": counts["fail"], "timed_out": counts["timeout"]}
+        checks["results"] = [result.entry() for result in results]
+    return checks
+
+
+def size_line(report: dict[str, Any]) -> str:
+    copies = f", {counted(report['copies'], 'copy')}" if report["copies"] > 1 else ""
+    return (
+        f"{counted(report['gates'], 'gate')}, {counted(report['datasets'], 'data set')}, "
+        f"{counted(report['cycles'], 'cycle')}, {counted(report['parts'], 'part')}{copies} "
+        f"on {report['device_name']} ({report['target']})"
+    )
+
+
+def speed_line(report: dict[str, Any]) -> str:
+    rate = report["evaluations_per_second"]
+    scale, prefix = next(
+        pair for pair in ((1e12, "T "), (1e9, "G "), (1e6, "M "), (1e3, "k "), (0, "")) if rate >= pair[0]
+    )
+    seconds = f"{report['seconds']:,.{3 if report['seconds'] < 10 else 1}f}"
+    return f"{size_line(report)}: {seconds} s, {rate / (scale or 1):,.1f} {prefix}evaluations a second"
+
+
+def first_failure(results: Sequence[Result]) -> Result | None:
+    """The one to look at first: the earliest mismatch, or else the first that failed, or else a time-out."""
+    failures = [result for result in results if result.status != "pass"]
+    return min(failures, key=lambda r: (r.mismatch.cycle if r.mismatch else np.inf, r.status), default=None)
+
+
+def failure_lines(scenario: Scenario, results: Sequence[Result]) -> Iterator[str]:
+    wrong = sorted(
+        ((r.mismatch.cycle, r.dataset, r.mismatch) for r in results if r.mismatch), key=lambda item: item[:2]
+    )
+    for cycle, dataset, mismatch in wrong[:_MISMATCHES_SHOWN]:
+        name = f" ({_plain(scenario.name(dataset))})" if scenario.names else ""
+        yield f"mismatch in cycle {cycle}, data set {dataset}{name}, {mismatch}"
+    if len(wrong) > _MISMATCHES_SHOWN:
+        yield f"and {counted(len(wrong) - _MISMATCHES_SHOWN, 'more data set')}; --report lists them all"
+    if scenario.until is not None:
+        yield from _table([r for r in results if r.status != "pass" or len(results) <= _WHOLE_TABLE])
+
+
+def total_lines(report: dict[str, Any], has_endings: bool) -> Iterator[str]:
+    total = report["datasets"]
+    if "matching" in report:
+        yield f"{report['matching']} of {total} exact ({counted(report['compared_bits'], 'bit')} compared)"
+    if has_endings:
+        yield f"{report['passed']} of {total} passed, {report['failed']} failed, {report['timed_out']} timed out"
+
+
+def _table(results: Sequence[Result]) -> Iterator[str]:
+    rows = [("data set", "name", "status", "cycle", "")] if results else []
+    rows += [(str(r.dataset), _plain(r.name), r.status, str(r.cycle), r.reason) for r in results]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (f"{text:{side}{width}}" for text, side, width in zip(row, "><<><", widths, strict=True))
+        yield "  ".join(cells).rstrip()
+
+
+def _plain(name: str) -> str:
+    """A file's name may hold anything, a terminal's control codes included."""
+    return name if name.isprintable() else ascii(name)
+
+
+def junit(top: str, results: Sequence[Result], seconds: float) -> bytes:
+    from xml.etree import ElementTree
+
+    def add(parent: ElementTree.Element, tag: str, **attributes: object) -> ElementTree.Element:
+        texts = {key: _NOT_XML.sub("\ufffd", str(value)) for key, value in attributes.items()}
+        return ElementTree.SubElement(parent, tag, texts)
+
+    totals = {"tests": len(results), "failures": sum(r.status != "pass" for r in results), "errors": 0}
+    root = ElementTree.Element("testsuites", {key: str(value) for key, value in totals.items()})
+    suite = add(root, "testsuite", name=top, **totals, skipped=0, time=f"{seconds:.3f}")
+    for result in results:
+        case = add(suite, "testcase", classname=top, name=result.name, time=f"{seconds / len(results):.6f}")
+        if result.status != "pass":
+            failure = add(case, "failure", type=result.status, message=result.reason)
+            failure.text = f"data set {result.dataset}, cycle {result.cycle}: {failure.get('message')}"
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True) + b"\n"

@@ -1,0 +1,1 @@
+"""A whole run: its steps from options to results, its cycle loop, and stepping from Python."""

@@ -1,0 +1,171 @@
+"""The cycle loop. It takes the data sets in batches that fit in memory, and each batch's cycles in bursts."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+import time
+from collections.abc import Callable, Iterator
+from types import FrameType
+
+import numpy as np
+
+from gatec_runtime.inputs.scenario import Scenario
+from gatec_runtime.observe.observer import Observer
+from gatec_runtime.results.checkpoint import Checkpoints, Position
+from gatec_runtime.results.recorder import Recorder
+from gatec_runtime.results.verdicts import Verdicts
+from gatec_runtime.support.guard import Stopped, handling_stops, log
+from gatec_runtime.support.progress import progress
+from gatec_runtime.support.values import Values, value_size, value_type, word_axis
+from gatec_runtime.workers.loaded import LoadedChip
+from gatec_runtime.workers.sources import Vector, host_values
+from gatec_runtime.workers.worker import runs
+
+_BURST_SECONDS = 0.25  # progress, signals and hangs are seen between bursts
+_LINKED_BURST_SECONDS = 2.0  # parts are level again at a burst's end, so slow ones get longer to even out their work
+_LINKED_BURST = 64  # cycles enough for that
+_BURST_BYTES = 1 << 27
+_SMALL_BURST_BYTES = 1 << 20
+_LONG_BURST = 512  # enough cycles that longer rows would not stream any better
+_CYCLES_A_LINE = 64  # the cycles that fill a cache line with the narrowest values
+
+
+def _burst_end(start: int, most: int) -> int:
+    """A long burst ends where the cache lines of vectors do."""
+    return start + most if most < _CYCLES_A_LINE else (start + most) // _CYCLES_A_LINE * _CYCLES_A_LINE
+
+
+class Loop:
+    def __init__(
+        self, scenario: Scenario, chip: LoadedChip, recorder: Recorder, checkpoints: Checkpoints | None
+    ) -> None:
+        self.verdicts = Verdicts(scenario)
+        self.seconds = 0.0
+        self._scenario, self._chip, self._recorder, self._checkpoints = scenario, chip, recorder, checkpoints
+        self._watched = [*([] if scenario.until is None else [scenario.until]), *scenario.passing]
+        self._pace = 1
+        self._stop_signal = 0
+
+    def run(self, at_once: int) -> list[str]:
+        """Run every data set to its end, with at most `at_once` of them loaded. Gives the observers' summaries."""
+        resumed = self._checkpoints.position if self._checkpoints else None
+        first = resumed or Position(self._scenario.datasets[:at_once])
+        rest = range(first.datasets.stop, self._scenario.datasets.stop)
+        starts = range(0, len(rest), at_once)
+        self.seconds = first.seconds
+        with progress((1 + len(starts)) * self._scenario.cycles, first.cycle) as advance:
+            self._scenario.start(self._chip, first.datasets)
+            if resumed and self._checkpoints:
+                self._checkpoints.restore(self._chip, self.verdicts, self._recorder)
+            with self._saving_on_stop():
+                self._run_batch(first.cycle, advance)
+                for start in starts:
+                    self._scenario.start(self._chip, rest[start : start + at_once])
+                    self._run_batch(0, advance)
+        with self._timed():
+            return self._recorder.finish()
+
+    @contextlib.contextmanager
+    def _timed(self) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.seconds += time.perf_counter() - started
+
+    def _run_batch(self, cycle: int, advance: Callable[[int], object]) -> None:
+        datasets = self._chip.datasets
+        longest = self._longest_burst()
+        self._chip.cycle = cycle
+        while cycle < self._scenario.cycles and self.verdicts.running(datasets).any():
+            with self._timed():
+                watching = self._observe(cycle)
+                stop = min(_burst_end(cycle, 1 if watching else min(self._pace, longest)), self._next_pause(cycle))
+                self._run_burst(range(cycle, stop))
+                for observer in watching:
+                    observer.observe_end(self._chip)
+            advance(stop - cycle)
+            self._save_if_due(stop - cycle, stop)
+            cycle = stop
+        advance(self._scenario.cycles - cycle)
+        with self._timed():
+            self._dump(np.flatnonzero(self.verdicts.running(datasets)))
+
+    def _run_burst(self, cycles: range) -> None:
+        scenario, datasets = self._scenario, self._chip.datasets
+        started = time.perf_counter()
+        recorded = self._recorder.output_views(datasets, cycles)
+        outputs = recorded or {port: self._room_for(port, cycles) for port in self._watched}
+        found = self._chip.run(cycles, scenario.inputs, outputs, scenario.expected)
+        self._dump(self.verdicts.note_endings(datasets, cycles, outputs))
+        for share, mismatches in found:
+            self.verdicts.note_mismatches(share, mismatches)
+        if recorded and scenario.until is not None:
+            self.verdicts.blank_after_ends(datasets, cycles, recorded)
+        self._set_pace(len(cycles), time.perf_counter() - started)
+
+    def _room_for(self, port: int, cycles: range) -> Values:
+        width = self._scenario.plan.outputs[port].width
+        return np.empty((len(self._chip.datasets), len(cycles), *word_axis(width)), value_type(width))
+
+    def _dump(self, places: np.ndarray) -> None:
+        if self._scenario.dumps:
+            for _, run in runs(places):
+                self._recorder.dump(self._chip, self._chip.datasets[run.start : run.stop])
+
+    def _observe(self, cycle: int) -> list[Observer]:
+        """Show the cycle to the observers that want it, and give those."""
+        datasets, now = self._chip.datasets, range(cycle, cycle + 1)
+        watching = [observer for observer in self._recorder.observers if cycle in observer.cycles_wanted(datasets)]
+        if watching:
+            self._chip.evaluate_models(cycle, self._scenario.inputs)
+            inputs = {port: host_values(source, datasets, now)[:, 0] for port, source in self._scenario.inputs.items()}
+            for observer in watching:
+                observer.observe(cycle, inputs, self._chip, self.verdicts.running(datasets))
+        return watching
+
+    def _next_pause(self, cycle: int) -> int:
+        """The next cycle that no burst may run into: the end, a checkpoint, or the first that an observer wants."""
+        wanted = [observer.cycles_wanted(self._chip.datasets) for observer in self._recorder.observers]
+        pauses = [self._scenario.cycles, *(cycles.start for cycles in wanted if cycles and cycles.start > cycle)]
+        if self._checkpoints:
+            pauses.append(cycle + self._checkpoints.cycles_left())
+        return min(pauses)
+
+    def _longest_burst(self) -> int:
+        scenario = self._scenario
+        if scenario.dumps and scenario.until is not None:
+            return 1  # any cycle may end a data set, whose memories must then be read
+        outputs = range(len(scenario.plan.outputs)) if self._recorder.outputs else self._watched
+        widths = [source.width for source in scenario.inputs.values() if isinstance(source, Vector)]
+        widths += [scenario.plan.outputs[port].width for port in (*outputs, *scenario.expected)]
+        size = max(1, len(self._chip.datasets) * sum(map(value_size, widths)))
+        return max(1, min(_BURST_BYTES // size, max(_LONG_BURST, _SMALL_BURST_BYTES // size)))
+
+    def _set_pace(self, cycles: int, seconds: float) -> None:
+        rate = cycles / max(seconds, 1e-6)
+        pace = max(1, min(int(rate * _BURST_SECONDS), 64 * cycles))
+        if len(self._scenario.plan.parts) > 1:
+            pace = max(pace, min(int(rate * _LINKED_BURST_SECONDS), _LINKED_BURST))
+        self._pace = pace
+
+    def _save_if_due(self, cycles_run: int, cycle: int) -> None:
+        if not self._checkpoints:
+            return
+        if self._checkpoints.is_due(cycles_run) or self._stop_signal:
+            position = Position(self._chip.datasets, cycle, self.seconds)
+            self._checkpoints.save(position, self._chip, self.verdicts, self._recorder)
+            if self._stop_signal:
+                log.info(
+                    "saved a checkpoint at cycle %d in %s; --resume goes on from it", cycle, self._checkpoints.folder
+                )
+                raise Stopped(self._stop_signal)
+
+    def _saving_on_stop(self) -> contextlib.AbstractContextManager[None]:
+        """Put a stop off to the end of the burst, where a checkpoint can be saved. A second Ctrl-C does not wait."""
+
+        def defer(number: int, _frame: FrameType | None) -> None:
+            if number == self._stop_signal == signal.SIGINT:
+                raise Stopped(number)
+            self._stop_signal = self._stop_signal or number
+
+        return handling_stops(defer) if self._checkpoints else contextlib.nullcontext()

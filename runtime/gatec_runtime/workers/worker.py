@@ -1,0 +1,124 @@
+"""One part of one copy: an engine, and what the launcher may ask of it. It is the same in whatever process it runs."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gatec_runtime.bundle import Bundle
+from gatec_runtime.bundle.plan import Indices
+from gatec_runtime.engines import host
+from gatec_runtime.engines.engine import Burst, Engine, Link, Mismatches, Setup
+from gatec_runtime.engines.link import exchanges
+from gatec_runtime.support.values import Values, Words, value_type, word_axis, word_count
+from gatec_runtime.workers.initial import Fill, initialise
+from gatec_runtime.workers.placement import Seat, SharedMemories
+
+Request = tuple[Any, ...]
+"""A method of `Worker`, then its arguments."""
+
+
+class Worker:
+    """Groups and memories have the part's own numbers, and `places` are those of instances in their group."""
+
+    _engine: Engine
+
+    def __init__(self, bundle: Bundle, connect: Callable[[Seat, int], Link] | None = None) -> None:
+        """`connect` makes the link to the other parts, for signals of some number of words."""
+        self._bundle = bundle
+        self._connect = connect
+        self._datasets = 0
+
+    def perform(self, request: Request) -> Any:
+        method, *arguments = request
+        return method(self, *arguments)
+
+    def load(self, seat: Seat, datasets: range, shared: SharedMemories, fill: Fill) -> None:
+        """Start over, with these data sets."""
+        self.unload()
+        if not datasets:
+            return
+        link = None
+        if self._connect and exchanges(self._bundle.plan.parts[seat.part]):
+            link = self._connect(seat, word_count(len(datasets)))
+        self._setup = seat.setup(datasets, shared, link)
+        if self._bundle.plan.parts[seat.part].calls:
+            from gatec_runtime.engines.models.engine import ModelledEngine
+
+            self._engine = ModelledEngine(self._bundle, self._setup, _engine_for(seat))
+        else:
+            self._engine = _engine_for(seat)(self._bundle, self._setup)
+        self._datasets = len(datasets)
+        initialise(self._engine, self._bundle.plan, self._setup, fill)
+
+    def unload(self) -> None:
+        if self._datasets:
+            self._datasets = 0
+            self._engine.close()
+            del self._engine
+
+    def run(self, burst: Burst, wanted: Sequence[int]) -> tuple[Mismatches | None, dict[int, Values]]:
+        """Run a burst. Besides filling its own outputs, give new arrays for those that are `wanted`."""
+        outputs = {}
+        for port in wanted:
+            width = self._bundle.plan.outputs[port].width
+            outputs[port] = np.empty((self._datasets, burst.cycles, *word_axis(width)), value_type(width))
+        if outputs:
+            burst = dataclasses.replace(burst, outputs={**burst.outputs, **outputs})
+        return self._engine.run(burst), outputs
+
+    def read_state(self, group: int, places: Indices) -> Words:
+        return _joined([self._engine.read_state(group, run.start, run.stop) for _, run in runs(places)])
+
+    def write_state(self, group: int, places: Indices, state: Words) -> None:
+        for some, run in runs(places):
+            self._engine.write_state(group, run.start, np.ascontiguousarray(state[some]))
+
+    def read_memory(self, group: int, memory: int, places: Indices, rows: range, datasets: range) -> Words:
+        return _joined([self._engine.read_memory(group, memory, run, rows, datasets) for _, run in runs(places)])
+
+    def write_memory(
+        self,
+        group: int,
+        memory: int,
+        places: Indices,
+        first_row: int,
+        contents: Values,
+        given: NDArray[np.bool_] | None,
+    ) -> None:
+        """`given`, of shape (1 or datasets, rows), marks the words to write if some are to stay as they are."""
+        rows = range(first_row, first_row + contents.shape[2])
+        for some, run in runs(places):
+            words = np.ascontiguousarray(contents[some] if len(contents) > 1 else contents, np.uint64)
+            if given is not None:
+                words = np.where(given[..., None], words, self._engine.read_memory(group, memory, run, rows))
+            self._engine.write_memory(group, memory, run, first_row, np.ascontiguousarray(words))
+
+    def peak_memory(self) -> int:
+        return host.peak_memory()
+
+
+def _engine_for(seat: Seat) -> Callable[[Bundle, Setup], Engine]:
+    if seat.gpu:
+        from gatec_runtime.engines.cuda import CudaEngine
+
+        return CudaEngine
+    from gatec_runtime.engines.cpu import CpuEngine
+
+    return CpuEngine
+
+
+def runs(numbers: NDArray[Any]) -> Iterator[tuple[slice, range]]:
+    """The stretches in which numbers count up by one: where each lies, and its numbers."""
+    breaks = (np.flatnonzero(np.diff(numbers) != 1) + 1).tolist()
+    for start, stop in itertools.pairwise([0, *breaks, len(numbers)] if len(numbers) else []):
+        yield slice(start, stop), range(int(numbers[start]), int(numbers[start]) + stop - start)
+
+
+def _joined(arrays: list[Words]) -> Words:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
