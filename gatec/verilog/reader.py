@@ -39,6 +39,12 @@ class Sources:
     """For the top module. A string is Verilog text, as after `-G`."""
     modelled: frozenset[str] = frozenset()
     """Modules that C models will replace. They stay instances even in a library, and need no body."""
+    library_folders: tuple[Path, ...] = ()
+    """Folders with a file for each cell, as after `-y`."""
+    library_suffixes: tuple[str, ...] = ()
+    """How the names of those files end, as in `+libext+`. With none, `.v`."""
+    ties: Mapping[str, str | int] = field(default_factory=dict)
+    """Patterns of nets that are cut from their drivers, each with its value. A string is a number, as after `--tie`."""
 
 
 def read_design(sources: Sources, *, fast: bool = True) -> Module:
