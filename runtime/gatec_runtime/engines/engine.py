@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +45,8 @@ class Burst:
     expected: Mapping[int, Expected] = field(default_factory=dict)
     commit: bool = True
     """False for one cycle that leaves state and memories as they were."""
+    record: bool = False
+    """Whether a `Recording` engine keeps the burst's `History`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,84 @@ class Mismatches:
     port: NDArray[np.int32]
     seen: Words
     """Of shape (datasets, words of the widest port compared): the value that the port had."""
+    wrong: Mapping[int, Words] = field(default_factory=dict)
+    """For each port that differed, of shape (cycles, words): the data sets in which it did. Padding means nothing."""
+
+
+@dataclass(frozen=True, eq=False)
+class WatchedWord:
+    """Some bits of a few neighbouring rows of one memory, at a place that may differ between data sets."""
+
+    group: int
+    memory: int
+    instance: int
+    """Its place in the group. The memory has a write port, so it is not shared."""
+    first_row: NDArray[np.int64]
+    """Of shape (datasets,)."""
+    mask: Words
+    """Of shape (datasets, rows, ceil(width / 64)). All those rows are inside the memory."""
+
+
+@dataclass(frozen=True, eq=False)
+class Until:
+    """A data set ends in the first cycle in which the output `port` is not 0, or that finds a 1 in `word`."""
+
+    port: int | None
+    word: WatchedWord | None
+    kept: tuple[int, ...]
+    """The outputs whose values in that cycle are wanted."""
+    running: NDArray[np.bool_]
+    """Of shape (datasets,). False for those that ended before a checkpoint, which do not end again."""
+    may_stop: bool
+    """Whether data sets that have ended may be left behind, with any state and any later outputs."""
+
+
+@dataclass(frozen=True, eq=False)
+class Endings:
+    """All that have ended since `Latching.watch_endings`. The values of other data sets mean nothing."""
+
+    cycle: NDArray[np.int64]
+    """Of shape (datasets,), counted from the start of the run; -1 for the others."""
+    kept: Mapping[int, Words]
+    """For each port of `Until.kept`, of shape (datasets, ceil(width / 64))."""
+    word: Words | None
+    """Shaped as `WatchedWord.mask`: the rows as that cycle found them. Bits outside the mask mean nothing."""
+
+
+@dataclass(frozen=True, eq=False)
+class Watch:
+    """What the bursts that `record` must keep."""
+
+    datasets: range
+    """Counted from the engine's first: one of them, or all."""
+    slots: NDArray[np.int32]
+    """A group, an instance's place in it and a slot in each row."""
+    memories: tuple[tuple[int, int], ...]
+    """(group, memory) pairs that have a write port."""
+
+
+@dataclass(frozen=True, eq=False)
+class Overwritten:
+    """What a burst's writes replaced in one memory. Those to one word are in their order; others are in any."""
+
+    places: NDArray[np.int64]
+    """In each row a cycle of the burst, an instance's place, one of the engine's data sets, and a row."""
+    before: Words
+    """Of shape (writes, ceil(width / 64)): the whole word before each write."""
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """The watched state through one burst, in whatever order is cheapest for the engine to copy."""
+
+    state: Words
+    """Of shape (cycles + 1, words): what each cycle found, and then what the last one left."""
+    places: NDArray[np.int64]
+    step: int
+    """Watched slot `k` of watched data set `d` is bit `places[k] + d * step` of a row. With a step of 1 and several
+    data sets, places are multiples of 64."""
+    overwritten: tuple[Overwritten, ...]
+    """For each of `Watch.memories`."""
 
 
 class Link(Protocol):
@@ -113,3 +193,29 @@ class Engine(Protocol):
 
     def close(self) -> None:
         """Give back the device's memory and stop the threads."""
+
+
+@runtime_checkable
+class Latching(Protocol):
+    """An engine that finds endings itself. Any other gives the host what it needs for that in every cycle."""
+
+    def watch_endings(self, until: Until) -> bool:
+        """Look for endings in every committed cycle from now on.
+
+        Gives whether a burst stops right after the cycle that ends the last data set, so that memories are as it
+        left them. That needs `Until.may_stop`.
+        """
+
+    def endings(self) -> Endings:
+        """Asked after every burst. The arrays are valid until the next."""
+
+
+@runtime_checkable
+class Recording(Protocol):
+    """An engine that can be observed in long bursts. Any other is read between cycles."""
+
+    def watch_state(self, watch: Watch) -> None:
+        """Replaces an earlier watch."""
+
+    def history(self) -> History:
+        """Of the last burst, which had `record`. The arrays are valid until the next."""
