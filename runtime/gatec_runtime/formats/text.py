@@ -1,40 +1,80 @@
-"""Text files as editors and other systems save them: compressed, with a byte-order mark, with any line ending."""
+"""Files as editors and other systems save them: compressed, with a byte-order mark, with any line ending."""
 
 from __future__ import annotations
 
 import codecs
+import contextlib
 import gzip
+import io
 import os
 import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gatec_runtime.errors import InputError
+from gatec_runtime.formats.foreign import refuse_foreign
+from gatec_runtime.support.files import reading
 
 FilePath = str | os.PathLike[str]
 
-LARGEST_TEXT = 4 << 30
+LARGEST_FILE = 4 << 30
 """Bytes, after decompression."""
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_PIECE = 1 << 24
+_PIECE = 1 << 20
 _DOS_END_OF_FILE = b"\x1a"
+
+
+def suffix_of(path: FilePath) -> str:
+    """What a name says that the file holds: `.memb` for `ROM.MEMB.gz`."""
+    return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
+
+
+def read_bytes(path: FilePath) -> bytes:
+    """The bytes of a file, decompressed if its name ends in `.gz`. Raw bytes may look like gzip by chance."""
+    return _joined(byte_pieces(path, may_be_gzip=os.fspath(path).lower().endswith(".gz")), path)
 
 
 def read_text(path: FilePath) -> bytes:
     """The text of a file, with lines that end in LF, in an encoding that agrees with ASCII."""
-    try:
-        data = _decompressed(Path(path))
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            data = data.decode("utf-16").encode()
-    except (gzip.BadGzipFile, EOFError, zlib.error, UnicodeError) as error:
-        raise InputError(f"{path}: the file is damaged or cut short ({error})") from error
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    if b"\0" in data:
-        raise InputError(f"{path}: this is not a text file; save it as UTF-8 text")
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return data.removeprefix(codecs.BOM_UTF8).removesuffix(_DOS_END_OF_FILE)
+    return _joined(text_pieces(path), path)
+
+
+def byte_pieces(path: FilePath, may_be_gzip: bool = True) -> Iterator[bytes]:
+    """The bytes of a file, decompressed, about a megabyte at a time."""
+    with reading(path), _naming_damage(path), open(path, "rb") as file:
+        _check_size(os.fstat(file.fileno()).st_size, path)
+        stream = gzip.GzipFile(fileobj=file) if may_be_gzip and file.peek(2).startswith(_GZIP_MAGIC) else file
+        size = 0
+        while piece := stream.read(_PIECE):
+            size += len(piece)
+            _check_size(size, path)
+            yield piece
+
+
+def text_pieces(path: FilePath) -> Iterator[bytes]:
+    """What `read_text` gives, in pieces that end anywhere."""
+    utf16 = None
+    held = b""  # what the next piece may change the meaning of
+    for number, piece in enumerate(byte_pieces(path)):
+        if not number:
+            refuse_foreign(path, piece)
+            if piece.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                utf16 = codecs.getincrementaldecoder("utf-16")()
+        with _naming_damage(path):
+            text = held + (utf16.decode(piece).encode() if utf16 else piece)
+        if b"\0" in text:
+            raise InputError(f"{path}: this is not a text file; save it as UTF-8 text")
+        held = text[-1:] if text.endswith((b"\r", _DOS_END_OF_FILE)) else b""
+        text = text.removesuffix(held)
+        if b"\r" in text:
+            text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        yield text if number else text.removeprefix(codecs.BOM_UTF8)
+    if utf16:
+        with _naming_damage(path):
+            utf16.decode(b"", final=True)
+    if held == b"\r":
+        yield b"\n"
 
 
 def decoded(data: bytes) -> str:
@@ -50,12 +90,24 @@ def shown(text: str) -> str:
     return repr(text if len(text) <= 40 else text[:37] + "...")
 
 
-def _decompressed(path: Path) -> bytes:
-    pieces: list[bytes] = []
-    with path.open("rb") as file:
-        stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
-        while piece := stream.read(_PIECE):
-            pieces.append(piece)
-            if len(pieces) * _PIECE > LARGEST_TEXT:
-                raise InputError(f"{path}: the text is longer than the limit of {LARGEST_TEXT >> 30} GiB")
-    return b"".join(pieces)
+def _joined(pieces: Iterable[bytes], path: FilePath) -> bytes:
+    whole = io.BytesIO()
+    try:
+        whole.writelines(pieces)
+        return whole.getvalue()
+    except MemoryError:
+        whole.close()
+        raise InputError(f"{path}: the file is too large for the memory that is free") from None
+
+
+def _check_size(size: int, path: FilePath) -> None:
+    if size > LARGEST_FILE:
+        raise InputError(f"{path}: the file is longer than the limit of {LARGEST_FILE >> 30} GiB")
+
+
+@contextlib.contextmanager
+def _naming_damage(path: FilePath) -> Iterator[None]:
+    try:
+        yield
+    except (gzip.BadGzipFile, EOFError, zlib.error, UnicodeError) as error:
+        raise InputError(f"{path}: the file is damaged or cut short ({error})") from error
