@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks.case_study import rows
 from benchmarks.case_study.chips import Shelf
+from gatec_runtime.engines.cpu import supported_targets
 from tests.tools import need
 
 
@@ -22,7 +23,8 @@ def test_the_big_chip_is_exact_with_whole_layers_in_each_part(study):
 def test_optimisation_leaves_fewer_operations(study):
     figures = rows.compiling(study)
     assert figures["chip"]["gates"] > 8 * figures["stage"]["gates"]
-    assert figures["stage"]["operations"] < 1.1 * figures["stage"]["gates"]
+    most = 0.37 if supported_targets()[0] == "avx512" else 0.82  # 0.359 of three inputs, and 0.800 of two
+    assert 0 < figures["stage"]["operations"] < most * figures["stage"]["gates"]
 
 
 def test_parts_and_copies_give_identical_outputs(study):
