@@ -33,11 +33,16 @@ def compile(
     targets: Sequence[str] = (),
     parts: int | None = None,
     models: Mapping[str, _Path] | None = None,
+    no_clock: bool = False,
+    library_folders: Sequence[_Path] = (),
+    library_suffixes: Sequence[str] = (),
+    ties: Mapping[str, str | int] | None = None,
 ) -> Chip:
     """Compile Verilog files, or one `gatec.toml`, and load the bundle.
 
-    The keywords are the options of `gatec compile`; `libraries` is its `-v`. Without `output`, the bundle lies in a
-    temporary folder until the program ends. Raises `InputError` for bad input, and `RunError` if a tool fails.
+    The keywords are the options of `gatec compile`; `libraries` is its `-v`, `library_folders` its `-y` and
+    `library_suffixes` its `+libext+`. Without `output`, the bundle lies in a temporary folder until the program ends.
+    Raises `InputError` for bad input, and `RunError` if a tool fails.
     """
     import atexit
     import shutil
@@ -62,6 +67,10 @@ def compile(
             "targets": targets,
             "parts": parts,
             "models": models,
+            "no_clock": no_clock,
+            "library_folders": library_folders,
+            "library_suffixes": library_suffixes,
+            "ties": ties,
         }
     )
     if output is None:

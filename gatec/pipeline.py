@@ -22,16 +22,16 @@ from gatec.unroll.agree import unroll_chip
 from gatec.unroll.function import Cycle, connect
 from gatec.unroll.probes import make_probes
 from gatec.unroll.slices import Tasks, find_tasks
-from gatec.verilog import read_design
+from gatec.verilog import Sources, read_design
 from gatec_runtime.bundle.probe import Probes
 
 
-def build(project: Project) -> dict[str, bytes]:
-    """The files of the bundle."""
+def build(project: Project, design: Module | None = None) -> dict[str, bytes]:
+    """The files of the bundle. `design` stands in for the project's sources."""
     targets, parts = resolve_targets(project.targets), project.parts or 1
     with _without_garbage_collection():
-        top, models = apply_models(read_design(project.verilog), project.models)
-        chip, cycle, tasks, probes = replicate_and_unroll(top, project.clocks)
+        top, models = apply_models(design or read(project.verilog), project.models)
+        chip, cycle, tasks, probes = replicate_and_unroll(top, project.clocks, project.no_clock)
         placement = partition(chip, cycle, tasks, parts)
         kernels, plan = schedule(chip, cycle, tasks, placement)
         del top, chip, cycle, tasks  # the optimiser needs their room
@@ -40,10 +40,17 @@ def build(project: Project) -> dict[str, bytes]:
     return assemble(plan, probes, code | models, targets, parts)
 
 
-def replicate_and_unroll(top: Module, named: Sequence[str] = ()) -> tuple[Chip, Cycle, Tasks, Probes]:
+def read(sources: Sources) -> Module:
+    """The top module."""
+    return read_design(sources)
+
+
+def replicate_and_unroll(
+    top: Module, named: Sequence[str] = (), no_clock: bool = False
+) -> tuple[Chip, Cycle, Tasks, Probes]:
     """The two steps go together: a block that cannot be run behind its ports is inlined, and both begin again."""
     check_clocks(top, named)
-    clocks = tuple(dict.fromkeys(named)) or None
+    clocks = tuple(dict.fromkeys(named)) if named or no_clock else None
     inlined: dict[Module, str] = {}
     while True:
         try:

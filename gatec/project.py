@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import operator
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from typing import Any
 
 from gatec.verilog import Sources
 from gatec_runtime.errors import InputError, nearest
+from gatec_runtime.formats.text import decoded, read_text
 
 FORMAT = 1
 """The version of `gatec.toml`, which a file may state as `format`."""
@@ -33,8 +35,17 @@ class Project:
     targets: tuple[str, ...] = ()
     parts: int | None = None
     models: Mapping[str, Path] = field(default_factory=dict)
+    no_clock: bool = False
+    library_folders: tuple[Path, ...] = ()
+    library_suffixes: tuple[str, ...] = ()
+    ties: Mapping[str, str | int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if self.no_clock and self.clocks:
+            raise InputError(
+                f"--no-clock makes every clock an ordinary input, so it cannot go with --clock {self.clocks[0]}; "
+                "to drive such an input as a clock, give --clock PORT=PERIOD to 'gatec run'"
+            )
         if self.parts is not None and not 1 <= self.parts <= MOST_PARTS:
             raise InputError(f"the number of parts must be from 1 to {MOST_PARTS}, not {self.parts}")
 
@@ -49,13 +60,19 @@ class Project:
             includes=self.includes,
             parameters=self.parameters,
             modelled=frozenset(self.models),
+            library_folders=self.library_folders,
+            library_suffixes=self.library_suffixes,
+            ties=self.ties,
         )
 
     def over(self, other: Project) -> Project:
         """This project, with what it leaves out taken from the other. Tables merge by name, and folders add up."""
         given = {key: value for key, value in vars(self).items() if value}
         merged = {key: {**getattr(other, key), **given[key]} for key in given if isinstance(given[key], Mapping)}
-        fields: dict[str, Any] = given | merged | {"includes": self.includes + other.includes}
+        folders = {key: getattr(self, key) + getattr(other, key) for key in ("includes", "library_folders")}
+        fields: dict[str, Any] = given | merged | folders
+        if self.clocks or self.no_clock:
+            fields |= {"clocks": self.clocks, "no_clock": self.no_clock}
         return dataclasses.replace(other, **fields)
 
 
@@ -72,11 +89,9 @@ def resolve(given: Project) -> Project:
 
 def read_project(path: Path) -> Project:
     try:
-        table = tomllib.loads(path.read_bytes().decode("utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
+        table = tomllib.loads(decoded(read_text(path)))
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not TOML in UTF-8: {error}") from error
+        raise InputError(f"{path}: not TOML: {error}") from error
     if (version := table.pop("format", FORMAT)) != FORMAT:
         raise InputError(f"{path}: format {version!r} is not one that this gatec reads ({FORMAT}); upgrade gatec")
     project = from_keywords(table, path.parent, f"{path}: ")
@@ -113,6 +128,12 @@ def _name(value: Any, folder: Path) -> str:
     return value
 
 
+def _flag(value: Any, folder: Path) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError
+    return value
+
+
 def _number(value: Any, folder: Path) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError
@@ -143,6 +164,12 @@ def _defines(value: Any, folder: Path) -> dict[str, str]:
     return {name: "1" if item is True else str(item) for name, item in macros.items() if item is not False}
 
 
+def _ties(value: Any, folder: Path) -> dict[str, str | int]:
+    if not isinstance(value, Mapping):
+        raise TypeError
+    return {pattern: item if isinstance(item, str) else operator.index(item) for pattern, item in value.items()}
+
+
 def _models(value: Any, folder: Path) -> dict[str, Path]:
     if not isinstance(value, Mapping):
         raise TypeError
@@ -161,4 +188,8 @@ _READERS = {
     "targets": (_names, "a list of targets"),
     "parts": (_number, "an integer"),
     "models": (_models, "a table of paths by module"),
+    "no_clock": (_flag, "true or false"),
+    "library_folders": (_paths, "a list of folders"),
+    "library_suffixes": (_names, "a list of endings, such as '.v'"),
+    "ties": (_ties, "a table of numbers by pattern, with the patterns in quotes"),
 }

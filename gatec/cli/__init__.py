@@ -18,10 +18,11 @@ _COMMANDS = {
     "synth": ("gatec.cli.synth", "turn RTL into a netlist with Yosys"),
     "compile": ("gatec.cli.compile", "turn a netlist into a bundle"),
     "run": ("gatec_runtime.cli", "simulate a bundle"),
+    "export": ("gatec.cli.export", "write a stand-in for a netlist, for your own simulator and testbench"),
     "inspect": ("gatec.cli.inspect", "show what is in a bundle, and what it will cost to run"),
     "doctor": ("gatec.cli.doctor", "show what this machine can do, and test each device"),
 }
-_TAKE_FILE_LISTS = ("compile", "synth")
+_TAKE_FILE_LISTS = ("compile", "export", "synth")
 
 _HELP = """\
 usage: gatec [--version] [--debug] COMMAND ...

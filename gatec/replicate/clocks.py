@@ -23,8 +23,8 @@ def check_clocks(top: Module, clocks: Sequence[str]) -> None:
             raise InputError(f"the clock '{clock}' is not an input of module '{top.name}'{hint}")
         if widths[clock] != 1:
             raise InputError(
-                f"the clock '{clock}' is {widths[clock]} bits wide; give it a port of one bit, or leave out "
-                "--clock and drive it from the stimulus"
+                f"the clock '{clock}' is {widths[clock]} bits wide; give it a port of one bit, or compile with "
+                "--no-clock and drive it from the stimulus"
             )
 
 
@@ -53,7 +53,8 @@ def find_clock(chip: Chip) -> tuple[str, ...]:
             return (candidates[0].name,)
     log.warning(
         "no one input clocks every flip-flop, so gatec toggles none and all edges must come from the stimulus; "
-        "name the clocks with --clock%s",
+        "--no-clock asks for just that, and 'gatec run --clock' can then drive unrelated clocks. "
+        "Clocks that always rise together may instead be named with --clock%s",
         f" (flip-flops are clocked by {', '.join(port.name for port in candidates[:8])})" if candidates else "",
     )
     return ()
