@@ -113,7 +113,7 @@ def test_a_cell_without_a_function_is_an_error_only_if_its_output_is_used(tmp_pa
 
 def test_the_top_must_be_clear(tmp_path):
     two = "module a (input x); endmodule module b (input x); endmodule module glbl; endmodule"
-    assert "could be the top: a, b; choose one with --top" in refusal(tmp_path, two)
+    assert "could be the top: 'a', 'b'; choose one with --top" in refusal(tmp_path, two)
     assert "no module 'bb'" in refusal(tmp_path, two, top="bb")
     assert "no parameter 'N'" in refusal(tmp_path, two, top="a", parameters={"N": 1})
     assert "-G N=1 +" in refusal(tmp_path, two, top="a", parameters={"N": "1 +"})

@@ -22,7 +22,9 @@ def shared_structures():
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             if not module.name.endswith("__main__"):
                 importlib.import_module(module.name)
-    return [each for each in ctypes.Structure.__subclasses__() if each.__module__.startswith("gatec")]
+    return [
+        each for each in ctypes.Structure.__subclasses__() if each.__module__.startswith(("gatec.", "gatec_runtime."))
+    ]
 
 
 def layout_faults(structure):
