@@ -1,0 +1,1 @@
+"""Waveforms as vectors: `header` and `changes` read a dump, `scopes` finds the design, and `cycles` samples it."""
