@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from gatec.netlist.module import Module, Nets
 
@@ -14,6 +15,17 @@ SUPPLY_NAME = re.compile(r"[ad]?v(dd|ss|cc|ee|pwr|gnd|nb|pb|nw|pw)\w*!?|[ad]?gnd
 
 class CannotModel(Exception):
     """A cell or one of its outputs has no exact model. The message is the reason, and starts in lower case."""
+
+
+@dataclass(frozen=True)
+class WeakDriver:
+    """A pull or a keeper on one bit of a pin. `data` and `enable` are nets of the cell."""
+
+    pin: str
+    bit: int
+    level: Literal["pull", "weak"]
+    data: int
+    enable: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +52,7 @@ class Cell:
     """Why not even the pins could be read. Any instance is then an error, unless there is a Verilog body."""
     origin: str = ""
     """Where the cell is defined, as `file:line`."""
+    weak_drivers: tuple[WeakDriver, ...] = ()
 
 
 def refused(name: str, reason: str, origin: str) -> Cell:

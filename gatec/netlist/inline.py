@@ -117,8 +117,8 @@ def _absorb(parent: Module, children: Sequence[tuple[Module, Sequence[Instance]]
     whole = replace(
         parent,
         gate_count=gate_count,
-        gates=_join(gates),
-        storage=_join(storage),
+        gates=join(gates),
+        storage=join(storage),
         memories=tuple(memories),
         instances=tuple(instances),
         names=_join_names(names),
@@ -158,7 +158,7 @@ def _copy_names(names: Names, paths: Sequence[tuple[str, ...]], nets: Nets) -> N
     )
 
 
-def _join(tables: Sequence[Table]) -> Table:
+def join(tables: Sequence[Table]) -> Table:
     columns = [column.name for column in fields(tables[0])]
     return type(tables[0])(*(np.concatenate([getattr(table, column) for table in tables]) for column in columns))
 

@@ -20,7 +20,18 @@ ZERO, ONE = 0, 1
 A, B, C = 0xF0, 0xCC, 0xAA
 """The truth tables of a gate's three inputs, as for `lop3` and `vpternlog`. An AND gate's table is `A & B`."""
 
+MUX = A & B | (0xFF ^ A) & C
+
 NO_INITIAL = -1
+
+
+def look_up(table: int, a: int, b: int, c: int) -> int:
+    """A gate on integers, bit by bit. The result needs masking to their width."""
+    result = 0
+    for row in range(8):
+        if table >> row & 1:
+            result |= (a if row & 4 else ~a) & (b if row & 2 else ~b) & (c if row & 1 else ~c)
+    return result
 
 
 def no_nets() -> Nets:
@@ -39,6 +50,8 @@ class Port:
     nets: Nets
     default: int | None = None
     """The value of an input that needs no stimulus, as the input side of an `inout` does not."""
+    signed: bool = False
+    """Kept only for the top module."""
 
 
 @dataclass(frozen=True, eq=False)

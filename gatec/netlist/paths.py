@@ -74,7 +74,8 @@ def gate_order(module: Module, path: tuple[str, ...]) -> Nodes:
 def loop_error(module: Module, nets: list[int], path: tuple[str, ...]) -> InputError:
     return InputError(
         f"combinational loop in module '{module.name}':\n{describe_nets(module, nets, path)}\n"
-        "each net drives the next, and the last drives the first; break the loop with a flip-flop or a latch"
+        "each net drives the next, and the last drives the first; break the loop with a flip-flop or a latch, "
+        "or hold one of its nets with --tie"
     )
 
 

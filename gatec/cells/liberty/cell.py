@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cached_property, partial
 
 from gatec.cells import transitions
-from gatec.cells.cell import CannotModel, Cell
+from gatec.cells.cell import CannotModel, Cell, WeakDriver
 from gatec.cells.circuit import Circuit, Function
 from gatec.cells.liberty import state as liberty_state
 from gatec.cells.liberty.function import evaluate
@@ -15,10 +15,11 @@ from gatec.cells.liberty.pins import Pins
 from gatec.cells.liberty.state import StateGroup, build_state, state_group, with_scan
 from gatec.cells.liberty.statetable import StateTable
 from gatec.cells.liberty.syntax import Group
-from gatec.netlist.module import Nets, Port
+from gatec.netlist.module import ONE, Nets, Port
 from gatec_runtime.errors import nearest
 
 _CLOCK_GATE = re.compile(r"latch_(posedge|negedge)(_precontrol|_postcontrol)?(_obs)?")
+_PASSIVE_DRIVERS = {"pull_up", "pull_down", "bus_hold"}
 _FUNCTIONS = ("function", "state_function", "internal_node")
 
 
@@ -56,6 +57,7 @@ class _Model:
         circuit = self._circuit
         ports: list[Port] = []
         enables: dict[str, Nets] = {}
+        weak = tuple(self._weak_drivers(unmodelled))
         for name, bits in self._pins.ports.items():
             direction = self._pins.direction(name)
             if direction in ("input", "inout"):
@@ -65,28 +67,62 @@ class _Model:
             nothing = [circuit.zero] * len(bits)
             values, driving = (nothing, nothing) if name in unmodelled else self.output(name)
             ports.append(Port(name, "output", circuit.port_nets(values)))
-            if direction == "inout" or any("three_state" in self._pins.bits[bit].attributes for bit in bits):
+            if direction == "inout" or (name not in unmodelled and not all((~each).is_zero for each in driving)):
                 enables[name] = circuit.port_nets(driving)
         file, line = self._group.file, self._group.line
         module = circuit.module(self._group.name, ports, file, line)
         power_pins = frozenset(self._pins.supplies)
-        return Cell(module, tuple(self._pins.ports), enables, power_pins, unmodelled, origin=f"{file}:{line}")
+        origin = f"{file}:{line}"
+        return Cell(module, tuple(self._pins.ports), enables, power_pins, unmodelled, None, origin, weak)
 
     def output(self, port: str) -> tuple[list[Function], list[Function]]:
         """What each bit of a port drives and when it does, bit 0 first."""
         bits = self._pins.ports[port][::-1]
-        enables = [self._enable(bit) for bit in bits]
-        zero = self._circuit.zero
-        values = [zero if enable.is_zero else self._drive(bit) for bit, enable in zip(bits, enables, strict=True)]
-        return values, enables
+        drivers = [self._strong_driver(bit) for bit in bits]
+        return [value for value, _ in drivers], [enable for _, enable in drivers]
 
-    def _enable(self, name: str) -> Function:
-        bit = self._pins.bits[name]
+    def _strong_driver(self, name: str) -> tuple[Function, Function]:
+        value, enable = self._driver(name)
+        kinds = self._pins.bits[name].driver_types
+        is_constant = not value.nets and not enable.nets
+        if is_constant and ("pull_down" if value.is_zero else "pull_up") in kinds:
+            return value, self._circuit.zero
+        # Tie cells are marked as open too, and do drive their one value.
+        for level, (resistive, opened) in enumerate((("resistive_0", "open_source"), ("resistive_1", "open_drain"))):
+            if kinds & {"resistive", resistive} or (opened in kinds and value.nets):
+                enable &= ~value if level else value
+        return value, enable
+
+    def _driver(self, name: str) -> tuple[Function, Function]:
+        """The value of a pin's function, and when it is not `z`."""
+        bit, zero = self._pins.bits[name], self._circuit.zero
         has_function = any(attribute in bit.attributes for attribute in _FUNCTIONS)
-        is_passive = "driver_type" in bit.attributes or len(self._pins.bits) == 1  # a bus holder or a diode
-        if bit.direction == "inout" and is_passive and not has_function:
-            return self._circuit.zero
-        return ~self._evaluate(bit.attributes.get("three_state", "0"), bit.position, bit.width)
+        is_weak = bit.driver_types & _PASSIVE_DRIVERS
+        is_passive = bit.driver_types or len(self._pins.bits) == 1  # a bus holder or a diode
+        if not has_function and (is_weak or (bit.direction == "inout" and is_passive)):
+            return zero, zero
+        enable = ~self._evaluate(bit.attributes.get("three_state", "0"), bit.position, bit.width)
+        return (zero if enable.is_zero else self._drive(name)), enable
+
+    def _weak_drivers(self, unmodelled: Mapping[str, str]) -> Iterator[WeakDriver]:
+        circuit = self._circuit
+        for port, names in self._pins.ports.items():
+            for place, name in enumerate(reversed(names) if port not in unmodelled else ()):
+                for value, enable in self._pulls(name):
+                    yield WeakDriver(port, place, "pull", circuit.net(value), circuit.net(enable))
+                if "bus_hold" in self._pins.bits[name].driver_types:
+                    yield WeakDriver(port, place, "weak", circuit.net(self._inputs[name]), ONE)
+
+    def _pulls(self, name: str) -> Iterator[tuple[Function, Function]]:
+        bit, circuit = self._pins.bits[name], self._circuit
+        for level, (kind, value) in enumerate((("pull_down", circuit.zero), ("pull_up", circuit.one))):
+            if when := bit.attributes.get(f"{kind}_function"):
+                yield value, self._evaluate(when, bit.position, bit.width)
+            elif kind in bit.driver_types:
+                yield value, circuit.one
+            if bit.direction != "input" and bit.driver_types & {"resistive", f"resistive_{level}"}:
+                driven, enable = self._driver(name)
+                yield value, enable & (driven if level else ~driven)
 
     def _drive(self, name: str) -> Function:
         """The value that an output or internal pin is given."""

@@ -26,7 +26,13 @@ class Bit:
 
     @property
     def direction(self) -> str:
-        return self.attributes.get("direction", "").lower()
+        """A bus holder reads its pin, even one that is an output."""
+        direction = self.attributes.get("direction", "").lower()
+        return "inout" if direction == "output" and "bus_hold" in self.driver_types else direction
+
+    @property
+    def driver_types(self) -> set[str]:
+        return set(re.findall(r"\w+", self.attributes.get("driver_type", "").lower()))
 
 
 class Pins:

@@ -104,7 +104,8 @@ class Interpreter(Declarer):
             for label in labels:
                 pattern = values.as_bits(self.finish(label, width, signed, width), width)
                 hit = values.matches(self.draft, bits, pattern, _WILDCARDS[case.kind])
-                select = ONE if hit != ZERO and coverage.completed_by(pattern) else self.draft.or_(select, hit)
+                is_full = hit != ZERO and (case.kind != "case" or Z not in pattern) and coverage.completed_by(pattern)
+                select = ONE if is_full else self.draft.or_(select, hit)
             yield select, body
 
     def _test(self, condition: Expression) -> int:

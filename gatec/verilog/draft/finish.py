@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -11,13 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatec.netlist.inline import renumber
-from gatec.netlist.module import ONE, ZERO, Gates, Module, Names, Nets, Port, Storage, no_nets
-from gatec.verilog.draft import words
-from gatec.verilog.draft.module import CellPins, Draft, NetKind, Z
-from gatec.verilog.draft.resolve import INOUT, INPUT, OUTPUT, Resolution, resolve
+from gatec.netlist.module import ONE, ZERO, Gates, Module, Names, Nets, Storage, no_nets
+from gatec.support.digraph import Digraph
+from gatec.verilog.draft.module import CellPins, Draft
+from gatec.verilog.draft.ports import inner_unit, top_ports, weak_only, with_drives
+from gatec.verilog.draft.resolve import INOUT, INPUT, OUTPUT, Resolution, Role, resolve
 from gatec.verilog.draft.scope import Scope, Signal
-from gatec.verilog.draft.units import ALWAYS, Pin, Unit, supply_level
+from gatec.verilog.draft.units import Pin, Unit
+from gatec.verilog.parse.syntax import PLAIN
 from gatec.verilog.source.diagnostics import Warnings
+from gatec_runtime.support.names import listed
 
 _DIRECTIONS = {"input": INPUT, "output": OUTPUT, "inout": INOUT, "ignored": INOUT}
 _MOST_NAMED = 8
@@ -31,18 +33,18 @@ class Outline:
     pins: tuple[Pin, ...]
     wires: Nets
     scopes: Sequence[Scope]
-    is_top: bool
+    role: Role
 
 
 def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
     names = _names(outline.scopes)
     _tie_unassigned_variables(draft)
     directions = np.repeat([_DIRECTIONS[pin.direction] for pin in outline.pins], [pin.width for pin in outline.pins])
-    gate_count = draft.gate_count
-    resolution = resolve(
-        draft, outline.wires, directions.astype(np.int32), outline.is_top, lambda nets: _name_of(names, nets)
-    )
-    signals = (symbol for scope in outline.scopes for symbol in scope.symbols.values() if isinstance(symbol, Signal))
+    gate_count, role = draft.gate_count, outline.role
+    resolution = resolve(draft, outline.wires, directions.astype(np.int32), role, lambda nets: _name_of(names, nets))
+    weak = weak_only(draft, resolution) if role.is_top and role.says_when_floating else {}
+    resolution = resolution.grown(draft.net_count)
+    signals = [symbol for scope in outline.scopes for symbol in scope.symbols.values() if isinstance(symbol, Signal)]
     rows = draft.gates.table()
     module = Module(
         name=outline.name,
@@ -60,12 +62,17 @@ def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
     for wire, problem in draft.forbidden:
         if used[resolution.root[wire]] or resolution.root[wire] != wire:
             raise problem
-    _count_undriven(used & resolution.undriven, outline.name, names, warnings)
-    if outline.is_top:
-        _warn_of_unpowered_pins(outline, used[resolution.seen])
-        unit = Unit(replace(module, ports=_top_ports(outline, resolution, used)), (), no_nets(), no_nets())
+    undriven = used & resolution.undriven
+    undriven[resolution.root[draft.probes.table()[:, 0]]] = False  # what tests for `z` has its own meaning for it
+    _count_undriven(undriven, outline.name, names, warnings)
+    if role.is_cell and undriven.any():
+        _warn_of_undriven_wires(undriven & _reaches_logic(module, resolution), signals, outline.name, warnings)
+    if role.is_top:
+        ports = tuple(top_ports(outline.pins, outline.wires, resolution, used))
+        ports = tuple(with_drives(ports, outline.pins, resolution, weak)) if role.says_when_floating else ports
+        unit = Unit(replace(module, ports=ports), (), no_nets(), no_nets())
     else:
-        unit = _unit(module, outline.pins, resolution, used)
+        unit = inner_unit(module, outline.pins, resolution, used)
 
     exists = np.zeros(draft.net_count, np.bool_)
     exists[[ZERO, ONE]] = exists[draft.sources()] = exists[unit.module.inputs] = True
@@ -78,14 +85,14 @@ def _tie_unassigned_variables(draft: Draft) -> None:
     if draft.initial:
         nets, values = np.array(list(draft.initial.items()), np.int32).T
         idle = ~np.isin(nets, draft.drivers.table()[:, 0])
-        draft.drivers.add_columns(nets[idle], values[idle], draft.position)
+        draft.drivers.add_columns(nets[idle], values[idle], draft.position, PLAIN)
 
 
 def _storage(draft: Draft) -> Storage:
     is_latch, control, data, set_, clear, output, initial = draft.storage.table().T
     by_net = np.full(draft.net_count, -1, np.int8)
     by_net[list(draft.initial)] = list(draft.initial.values())
-    wires, sources, _ = draft.drivers.table().T
+    wires, sources, *_ = draft.drivers.table().T
     given = by_net[wires] >= 0
     by_source = np.full(draft.net_count, -1, np.int8)
     by_source[sources[given]] = by_net[wires[given]]
@@ -99,73 +106,14 @@ def _used(module: Module, resolution: Resolution, directions: Nets) -> NDArray[n
     read = [module.gates.inputs.ravel(), storage.control, storage.data, storage.set, storage.clear]
     read += [instance.inputs for instance in module.instances]
     read.append(resolution.data[(resolution.enable != ZERO) | (directions == OUTPUT)])
+    read.append(resolution.enable)
+    read += [np.ravel(list(levels.values())) for levels in resolution.others.values()]
     for memory in module.memories:
         read += [port.address for port in memory.reads]
         read += [np.concatenate([[port.clock], port.address, port.data, port.enable]) for port in memory.writes]
     used = np.zeros(module.net_count, np.bool_)
     used[resolution.root[np.concatenate(read)]] = True
     return used
-
-
-def _warn_of_unpowered_pins(outline: Outline, is_read: NDArray[np.bool_]) -> None:
-    for pin in outline.pins:
-        if pin.direction == "inout" and pin.width == 1 and is_read[pin.start] and supply_level(str(pin.name)):
-            message = "the power pin '%s' reaches logic, and reads 0 unless it is given; run with --hold %s=1"
-            logging.getLogger("gatec").warning(message, pin.name, pin.name)
-
-
-def _top_ports(outline: Outline, resolution: Resolution, used: NDArray[np.bool_]) -> tuple[Port, ...]:
-    ports = []
-    for pin in outline.pins:
-        bits, name = slice(pin.start, pin.start + pin.width), str(pin.name)
-        seen, direction = resolution.seen[bits], pin.direction
-        if direction == "inout":
-            pulled_up = (resolution.kinds[bits] & NetKind.PULL_UP != 0).astype(int).tolist()
-            ports.append(Port(name, "input", seen, words.to_integer(pulled_up)))
-        elif direction == "input" and pin.width:
-            ports.append(Port(name, "input", seen))
-        if direction == "output" or (direction == "inout" and (used[seen].any() or resolution.enable[bits].any())):
-            ports.append(Port(name, "output", outline.wires[bits]))
-    return tuple(ports)
-
-
-def _unit(module: Module, pins: tuple[Pin, ...], resolution: Resolution, used: NDArray[np.bool_]) -> Unit:
-    """A pin that works both ways becomes an input and an output of one name, and `NAME enable` if it may float."""
-    every = np.arange(len(resolution.seen), dtype=np.int32)
-    is_read, enable = used[resolution.seen] | resolution.listens, resolution.enable
-    is_open = resolution.listens | (resolution.leader != every) | (resolution.kinds != 0)
-    is_open[resolution.leader[resolution.leader != every]] = True
-    ports, open_pins, reads, drives = [], [], [no_nets()], [np.zeros((0, 3), np.int32)]
-    outputs = 0
-    for number, pin in enumerate(pins):
-        bits, name = slice(pin.start, pin.start + pin.width), pin.name or f"port {number + 1}"
-        highest_enable = enable[bits].max(initial=ZERO)
-        if pin.direction == "input" or is_read[bits].any():
-            ports.append(Port(name, "input", resolution.seen[bits]))
-            reads.append(every[bits])
-        if pin.direction != "ignored" and (pin.direction == "output" or highest_enable != ZERO):
-            ports.append(Port(name, "output", resolution.data[bits]))
-            data = np.arange(outputs, outputs + pin.width, dtype=np.int32)
-            rows = np.stack([every[bits], data, np.where(enable[bits] == ONE, ALWAYS, data + pin.width)], axis=1)
-            drives.append(rows[enable[bits] != ZERO])
-            outputs += pin.width
-            if highest_enable > ONE:
-                ports.append(Port(f"{name} enable", "output", enable[bits]))
-                outputs += pin.width
-        changes = pin.direction == "input" and (highest_enable != ZERO or is_open[bits].any())
-        open_pins.append(replace(pin, direction="inout") if changes else pin)
-    module = replace(module, ports=tuple(ports))
-    sources = resolution.root[module.outputs]
-    joined, special = resolution.leader != every, resolution.kinds != 0
-    return Unit(
-        module=module,
-        pins=tuple(open_pins),
-        reads=np.concatenate(reads),
-        drives=np.concatenate(drives).astype(np.int32),
-        floating=np.flatnonzero(resolution.undriven[sources] | (sources == Z)).astype(np.int32),
-        joins=np.stack([every[joined], resolution.leader[joined]], axis=1),
-        kinds=np.stack([every[special], resolution.kinds[special]], axis=1),
-    )
 
 
 def _names(scopes: Sequence[Scope]) -> Names:
@@ -228,6 +176,28 @@ def _bit_name(names: Names, index: int) -> str:
 def _name_of(names: Names, nets: Nets) -> str:
     found = np.flatnonzero(np.isin(names.nets, nets))
     return f"'{_bit_name(names, int(found[0]))}'" if len(found) else "a port connection"
+
+
+def _reaches_logic(module: Module, resolution: Resolution) -> NDArray[np.bool_]:
+    """The nets that something follows which holds state, or which drives a pin by way of a gate."""
+    root, storage = resolution.root, module.storage
+    read = [storage.control, storage.data, storage.set, storage.clear, resolution.enable]
+    read += [instance.inputs for instance in module.instances]
+    read += [root[resolution.data][~resolution.undriven[root[resolution.data]]]]
+    read += [np.array([port.clock]) for memory in module.memories for port in memory.writes]
+    graph = Digraph(module.net_count, [(root[module.gates.inputs], module.gates.output[:, None])])
+    return graph.cone(root[np.concatenate(read)])
+
+
+def _warn_of_undriven_wires(undriven: NDArray[np.bool_], signals: list[Signal], cell: str, warnings: Warnings) -> None:
+    """A variable that nothing assigns is a notifier, and is no cause for alarm."""
+    wires = [each for each in signals if not each.is_variable and undriven[each.first : each.first + each.width].any()]
+    if wires:
+        message = (
+            f"nothing drives {listed([wire.name for wire in wires])} in the cell '{cell}', which reads 0 there; "
+            "its library may need a macro such as -D FUNCTIONAL"
+        )
+        warnings.add("undriven nets in cells", wires[0].position, message)
 
 
 def _count_undriven(undriven: NDArray[np.bool_], module: str, names: Names, warnings: Warnings) -> None:

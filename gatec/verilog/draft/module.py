@@ -13,7 +13,8 @@ from enum import IntFlag
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gatec.netlist.module import NO_INITIAL, ONE, ZERO, A, B, C, Instance, Nets
+from gatec.netlist.module import MUX, NO_INITIAL, ONE, ZERO, A, B, Instance, Nets
+from gatec.verilog.parse.syntax import PLAIN
 from gatec.verilog.source import limits
 from gatec.verilog.source.diagnostics import Problem
 
@@ -23,7 +24,7 @@ X, Z = 2, 3
 Bits = list[int]
 """Nets, least significant first."""
 
-NOT, AND, OR, XOR, MUX = 0xFF ^ A, A & B, A | B, A ^ B, A & B | (0xFF ^ A) & C
+NOT, AND, OR, XOR = 0xFF ^ A, A & B, A | B, A ^ B
 
 
 class NetKind(IntFlag):
@@ -46,6 +47,9 @@ class Rows:
     def add_columns(self, *columns: ArrayLike) -> None:
         """Columns are broadcast against each other and flattened."""
         self.values.frombytes(np.stack(np.broadcast_arrays(*columns), axis=-1, dtype=np.int32).tobytes())
+
+    def assign(self, table: Nets) -> None:
+        self.values[:] = array("i", table.astype(np.int32).tobytes())
 
     def table(self) -> Nets:
         return np.array(self.values, np.int32).reshape(-1, self.columns)
@@ -76,7 +80,8 @@ class Draft:
         self.gate_count = 0
         self.gates = Rows(6)  # table, three inputs, output, position
         self.storage = Rows(7)  # as the fields of `Storage`
-        self.drivers = Rows(3)  # wire, source, position
+        self.drivers = Rows(4)  # wire, source, position, strength
+        self.probes = Rows(2)  # net, and a new net that says whether it is driven
         self.joins = Rows(2)  # two wires that are one
         self.kinds = Rows(2)  # wire, `NetKind`
         self.read_data = Rows(1)
@@ -90,6 +95,9 @@ class Draft:
         """For a net that an expression may make `Z`, the net that says when."""
         self.inverse: dict[int, int] = {}
         self._built: dict[tuple[int, int, int, int], int] = {}
+        self._probes: dict[int, int] = {}
+        self.declared = 0
+        """The nets below this are those of the module's declared signals, and a few more."""
 
     def new_nets(self, count: int = 1) -> int:
         """The first of `count` new nets."""
@@ -109,12 +117,21 @@ class Draft:
             [self.gates.table()[:, 4], self.storage.table()[:, 5], self.read_data.table()[:, 0], *outputs]
         )
 
-    def drive(self, wires: Bits, sources: Bits) -> None:
+    def drive(self, wires: Bits, sources: Bits, strength: int = PLAIN) -> None:
         if len(wires) > 32:
-            self.drivers.add_columns(wires, sources, self.position)
+            self.drivers.add_columns(wires, sources, self.position, strength)
         else:
             for wire, source in zip(wires, sources, strict=True):
-                self.drivers.add((wire, source, self.position))
+                self.drivers.add((wire, source, self.position, strength))
+
+    def is_driven(self, net: int) -> int:
+        """A net that is 0 while `net` is `z`."""
+        if net <= Z:
+            return int(net != Z)
+        if net not in self._probes:
+            self._probes[net] = self.new_nets()
+            self.probes.add((net, self._probes[net]))
+        return self._probes[net]
 
     def tie(self, wires: Bits, high: bool) -> None:
         for wire in wires:

@@ -8,9 +8,10 @@ from functools import cache
 import numpy as np
 
 from gatec.cells.cell import Cell
-from gatec.netlist.module import ZERO, A, B, C, Gates, Module, Port
+from gatec.netlist.module import ONE, ZERO, A, B, C, Gates, Module, Port
 from gatec.verilog.draft.module import NetKind
-from gatec.verilog.draft.units import Pin, Unit, from_cell, no_rows
+from gatec.verilog.draft.strengths import RESISTIVE_SWITCH, SWITCH
+from gatec.verilog.draft.units import Pin, Unit, from_cell, no_rows, with_strength
 
 _GATES = {"and": (A & B, A & B & C), "or": (A | B, A | B | C), "xor": (A ^ B, A ^ B ^ C)}
 _INVERSES = {"nand": "and", "nor": "or", "xnor": "xor"}
@@ -21,9 +22,20 @@ _Row = tuple[int, list[int]]
 
 
 @cache
-def primitive(kind: str, terminals: int) -> Unit | None:
+def primitive(kind: str, terminals: int, strength: int | None = None) -> Unit | None:
     """`None` if the primitive cannot have that many terminals."""
-    kind = kind.removeprefix("r")
+    if strength is not None and kind in ("pullup", "pulldown") and terminals:
+        level = np.array([ONE if kind == "pullup" else ZERO], np.int32)
+        ports = tuple(Port(f"terminal {number + 1}", "output", level) for number in range(terminals))
+        unit = from_cell(Cell(Module(kind, _FIRST_INPUT, ports, 1), tuple(port.name for port in ports)))
+        return with_strength(unit, strength)
+    if kind.endswith("mos"):
+        strength = RESISTIVE_SWITCH if kind[0] == "r" else SWITCH
+    plain = _plain(kind.removeprefix("r"), terminals)
+    return with_strength(plain, strength) if plain and strength is not None else plain
+
+
+def _plain(kind: str, terminals: int) -> Unit | None:
     if kind in ("tran", "pullup", "pulldown"):
         return _passive(kind, terminals)
     if terminals < 2:
@@ -72,7 +84,7 @@ def _cell(kind: str, outputs: int, inputs: int, rows: list[_Row], switched: bool
 
 def _passive(kind: str, terminals: int) -> Unit | None:
     pins = tuple(Pin(f"terminal {bit + 1}", "inout", bit, 1) for bit in range(terminals))
-    unit = Unit(Module(kind, _FIRST_INPUT, (), int(kind != "tran")), pins, no_rows(1)[:, 0], no_rows(3), is_cell=True)
+    unit = Unit(Module(kind, _FIRST_INPUT, (), int(kind != "tran")), pins, no_rows(1)[:, 0], no_rows(4), is_cell=True)
     if kind == "tran":
         return replace(unit, joins=np.array([[0, 1]], np.int32)) if terminals == 2 else None
     pull = NetKind.PULL_UP if kind == "pullup" else NetKind.PULL_DOWN

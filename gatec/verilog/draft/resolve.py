@@ -1,30 +1,46 @@
 """Give every wire of a draft one source.
 
 Nearly all have one driver, and are followed to it in bulk. The *shared* ones are turned into gates one by one: those
-with several drivers, a pull or a supply, and pins that may be driven from both sides. Since `z` reads as 0, the value
-of a tri-state wire is the OR of its drivers. Whether a net is driven at all, its *enable*, is worked out only for the
-nets that reach a shared wire.
+with several drivers, a strength, a pull or a supply, and pins that may be driven from both sides. Whether a net is
+driven at all, its *enable*, is worked out only for the nets that reach a shared wire or a probe. A keeper becomes a
+multiplexer that reads its own output, which `gatec.netlist.latches` turns into a latch.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gatec.netlist.inline import roots
-from gatec.netlist.module import ONE, ZERO, Nets, no_nets
-from gatec.verilog.draft import words
-from gatec.verilog.draft.module import MUX, Draft, NetKind, X, Z
+from gatec.netlist.module import ONE, ZERO, Nets
+from gatec.verilog.draft import strengths, words
+from gatec.verilog.draft.floating import Passages, PassesZ
+from gatec.verilog.draft.module import Draft, NetKind, X, Z
+from gatec.verilog.draft.strengths import FLOATING, Drive, Levels, strongest
+from gatec.verilog.parse.syntax import PLAIN, PULL, STRONG, SUPPLY
 from gatec.verilog.source.diagnostics import Problem
 
 INPUT, OUTPUT, INOUT = 0, 1, 2
 _MOST_SHOWN = 20
 _WIRED = NetKind.WIRED_AND | NetKind.WIRED_OR
 _SUPPLY = NetKind.SUPPLY_0 | NetKind.SUPPLY_1
+_PULLS = NetKind.PULL_UP | NetKind.PULL_DOWN
+
+
+@dataclass(frozen=True)
+class Role:
+    """What a module is built for."""
+
+    is_top: bool = False
+    is_cell: bool = False
+    is_modelled: bool = False
+    says_when_floating: bool = False
+    """Whether every output tells when it is `z`, and not only those that the module itself can let go."""
+    told: frozenset[str] = frozenset()
+    """The modules that `PassesZ` need not name."""
 
 
 @dataclass(frozen=True)
@@ -36,43 +52,55 @@ class Resolution:
     """For every net, whether it is a wire without a driver."""
     seen: Nets
     """A new net for what the outside puts on the pin."""
+    driven: Nets
+    """A new net for whether it puts anything there."""
     data: Nets
     enable: Nets
-    """Whether the module drives the pin with `data`. For the top module, whether it ever may."""
+    """Whether the module drives the pin strongly with `data`."""
+    others: dict[int, Levels]
+    """By pin bit, the drivers that are not strong. The top module has them all as `PULL`."""
     listens: NDArray[np.bool_]
     """Whether the pin is shared, and takes its value from the outside."""
     kinds: Nets
     leader: Nets
     """The first pin bit on the same wire."""
 
+    def grown(self, net_count: int) -> Resolution:
+        """For a draft that has gained gates since."""
+        added = np.arange(len(self.root), net_count, dtype=np.int32)
+        undriven = np.concatenate([self.undriven, np.zeros(net_count - len(self.undriven), np.bool_)])
+        return replace(self, root=np.concatenate([self.root, added]), undriven=undriven)
 
-def resolve(draft: Draft, pins: Nets, directions: Nets, is_top: bool, name_of: Callable[[Nets], str]) -> Resolution:
+
+def resolve(draft: Draft, pins: Nets, directions: Nets, role: Role, name_of: Callable[[Nets], str]) -> Resolution:
     """`pins` has the wire of each pin bit. `name_of` names one of some wires, for a message."""
-    return _Resolver(draft, pins, directions, is_top, name_of).run()
+    return _Resolver(draft, pins, directions, role, name_of).run()
 
 
 class _Resolver:
-    def __init__(
-        self, draft: Draft, pins: Nets, directions: Nets, is_top: bool, name_of: Callable[[Nets], str]
-    ) -> None:
-        self.draft, self.directions, self.is_top, self.name_of = draft, directions, is_top, name_of
-        self.seen = np.arange(len(pins), dtype=np.int32) + draft.new_nets(len(pins))
+    def __init__(self, draft: Draft, pins: Nets, directions: Nets, role: Role, name_of: Callable[[Nets], str]) -> None:
+        self.draft, self.directions, self.role, self.name_of = draft, directions, role, name_of
+        self.seen, self.driven = (np.array(draft.new_bits(len(pins)), np.int32) for _ in range(2))
         self.ring = draft.new_nets()
         self.leader = _leaders(draft)
         self.pins = self.leader[pins]
-        self.wires, self.sources, self.positions = draft.drivers.table().T
+        self.wires, self.sources, self.positions, self.strengths = draft.drivers.table().T
         self.wires = self.leader[self.wires]
         self.kinds = np.zeros(draft.net_count, np.int32)
         wires, kinds = draft.kinds.table().T
         np.bitwise_or.at(self.kinds, self.leader[wires], kinds)
-        gates = draft.gates.table()
-        self.muxes = gates[gates[:, 0] == MUX, 1:5]
-        self.has_z = bool((self.muxes == Z).any() or (self.sources == Z).any())
+        self.probes, self.passages = draft.probes.table(), Passages(draft)
 
         self.data = np.where(directions == OUTPUT, self.pins, ZERO).astype(np.int32)
         self.enable = (directions == OUTPUT).astype(np.int32)
+        self.others: dict[int, Levels] = {}
         self.listens = np.zeros(len(pins), np.bool_)
-        self.enables: dict[int, int] = {}
+        asks = not role.is_top and not role.is_modelled
+        self.enables = dict(zip(self.seen.tolist(), self.driven.tolist(), strict=True)) if asks else {}
+        self.sure = set(self.enables)
+        """The nets that are always driven, if the pins are."""
+        self.levels: dict[int, Levels] = {}
+        self.untold: set[str] = set()
         self.source = self.leader.copy()
         self.shared, self.undriven = self._follow_plain_wires()
         self.root = roots(self.source, self.ring)
@@ -81,16 +109,22 @@ class _Resolver:
         self.pins_of = _rows_by_net(self.pins, self.shared)
 
     def run(self) -> Resolution:
-        for net in np.flatnonzero(self.shared).tolist():
+        probed = self.root[self.probes[:, 0]]
+        for net in (*np.flatnonzero(self.shared).tolist(), *probed.tolist()):
             self._enable_of(net)
+        if self.untold:
+            raise PassesZ(self.untold)
+        self.source[self.probes[:, 1]] = [self.enables[net] for net in probed.tolist()]
         added = np.arange(len(self.source), self.draft.net_count, dtype=np.int32)
         _, first, inverse = np.unique(self.pins, return_index=True, return_inverse=True)
         return Resolution(
             root=roots(np.concatenate([self.source, added]), self.ring),
-            undriven=np.concatenate([self.undriven, np.zeros(len(added), np.bool_)]),
+            undriven=self.undriven,
             seen=self.seen,
+            driven=self.driven,
             data=self.data,
             enable=self.enable,
+            others=self.others,
             listens=self.listens,
             kinds=self.kinds[self.pins],
             leader=first[inverse].astype(np.int32),
@@ -100,16 +134,30 @@ class _Resolver:
         count = self.draft.net_count
         drivers, pins = np.bincount(self.wires, minlength=count), self.pins
         shared = (drivers > 1) | (self.kinds != 0) | (np.bincount(pins, minlength=count) > 1)
+        shared[self.wires[self.strengths != PLAIN]] = True
         from_outside = self.directions != OUTPUT
-        shared[pins[(drivers[pins] > 0) & (from_outside | self.has_z)]] = True
+        undriven = (self.leader == np.arange(count)) & (drivers == 0) & ~shared
+        for nets in (np.arange(Z + 1), self.seen, self.driven, self.probes[:, 1], self.draft.sources()):
+            undriven[nets] = False
+        undriven[pins[from_outside]] = False
+
+        shared[pins[(drivers[pins] > 0) & (from_outside | self._may_float(undriven))]] = True
+        shared[pins] |= self.role.says_when_floating & ~from_outside
         plain = ~shared[self.wires]
         self.source[self.wires[plain]] = self.sources[plain]
         plain = from_outside & ~shared[pins]
         self.source[pins[plain]] = self.seen[plain]
+        return shared, undriven & ~shared
 
-        undriven = (self.source == np.arange(count)) & ~shared
-        undriven[: Z + 1] = undriven[self.seen] = undriven[self.draft.sources()] = False
-        return shared, undriven
+    def _may_float(self, undriven: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The pin bits that a `z` from inside the module can reach."""
+        with_strength = self.wires[self.strengths != PLAIN]
+        if not (len(with_strength) or (self.passages.muxes == Z).any() or (self.sources == Z).any()):
+            return np.zeros(len(self.pins), np.bool_)
+        starts = undriven.copy()
+        starts[Z] = starts[with_strength] = True
+        joined = np.flatnonzero(self.leader != np.arange(len(self.leader)))
+        return self.passages.reached(starts, [(self.wires, self.sources), (joined, self.leader[joined])])[self.pins]
 
     def _refuse_rings(self) -> None:
         """A ring of plain connections or buffers is a loop, though it has no gate left to be found by."""
@@ -126,82 +174,117 @@ class _Resolver:
         message = f"combinational loop: {shown}{more} only drive each other; remove one connection, or use 'tran'"
         raise Problem(int(self.positions[np.isin(self.wires, ring)][0]), message)
 
-    @cached_property
-    def _mux_inputs(self) -> dict[int, list[int]]:
-        return {output: inputs for *inputs, output in self.muxes.tolist()} if self.has_z else {}
-
-    @cached_property
-    def _through(self) -> dict[int, int]:
-        outputs = np.concatenate([no_nets(), *(through.outputs for through in self.draft.through)])
-        sources = np.concatenate([no_nets(), *(through.sources for through in self.draft.through)])
-        return dict(zip(outputs.tolist(), sources.tolist(), strict=True))
-
     def _floats_with(self, net: int) -> list[int]:
         """The nets whose `z` can reach `net`."""
-        if net in self.drivers_of:
-            return self.root[self.sources[self.drivers_of[net]]].tolist()
-        if net in self._mux_inputs:
-            return self.root[self._mux_inputs[net][1:]].tolist()
-        return [int(self.root[self._through[net]])] if net in self._through else []
+        if self.shared[net]:
+            return self.root[self.sources[self.drivers_of.get(net, [])]].tolist()
+        if net in self.passages.mux_inputs:
+            return self.root[self.passages.mux_inputs[net][1:]].tolist()
+        if net in self.passages.through:
+            return [int(self.root[self.passages.through[net]])]
+        module, chosen = self.passages.chosen_inside(net)
+        return self.root[chosen].tolist() if module not in self.role.told else []
 
     def _enable_of(self, start: int) -> None:
-        """Depth first, without recursion. A net that is met again while it is open counts as floating."""
+        """Depth first, without recursion. A net that is met again while it is open is floating, unless it is kept."""
         stack = [(start, False)]
         while stack:
             net, ready = stack.pop()
-            if not ready:
-                if net not in self.enables:
-                    self.enables[net] = ZERO
-                    stack += [(net, True), *((other, False) for other in self._floats_with(net))]
-                continue
-            enables = [self.enables[other] for other in self._floats_with(net)]
-            if self.shared[net]:
-                self.enables[net] = self._share(net)
-            elif net in self._mux_inputs:
-                self.enables[net] = self.draft.mux(self._mux_inputs[net][0], *enables)
-            else:
-                self.enables[net] = enables[0] if enables else int(net != Z and not self.undriven[net])
+            if ready:
+                self.enables[net] = self._share(net) if self.shared[net] else self._plain_enable(net)
+                if self.enables[net] == ONE:
+                    self.sure.add(net)
+            elif net not in self.enables:
+                self.enables[net] = int((self.strengths[self.drivers_of.get(net, [])] != PLAIN).any())
+                stack += [(net, True), *((other, False) for other in self._floats_with(net))]
+
+    def _plain_enable(self, net: int) -> int:
+        others = self._floats_with(net)
+        enables, is_sure = [self.enables[other] for other in others], self.sure.issuperset(others)
+        if not others:
+            return int(net != Z and not self.undriven[net])
+        if is_sure:
+            self.sure.add(net)
+        if net in self.passages.mux_inputs:
+            return self.draft.mux(self.passages.mux_inputs[net][0], *enables)
+        if net in self.passages.through:
+            return enables[0]
+        if not is_sure or (self.role.says_when_floating and set(enables) != {ONE}):
+            self.untold.add(self.passages.chosen_inside(net)[0])
+        return ONE
 
     def _share(self, net: int) -> int:
         """Build the value of a shared wire, and return its enable."""
         draft, kind, bits = self.draft, NetKind(int(self.kinds[net])), self.pins_of.get(net, [])
-        if kind & _SUPPLY:
-            data, enable = int(NetKind.SUPPLY_1 in kind), ONE
-        else:
-            data, enable = self._combine(net, kind, bits)
-        settled = enable == ONE and not kind & _WIRED
-        if bits and not self.is_top:
-            self.data[bits], self.enable[bits] = data, ZERO
-            self.enable[bits[0]] = enable
-            alone = enable == ZERO and not kind and len(bits) == 1 and self.directions[bits[0]] == OUTPUT
-            if not settled and not alone:
-                self.listens[bits], data, enable = True, int(self.seen[bits[0]]), ONE
-        else:
-            outside = [int(self.seen[bit]) for bit in bits if self.directions[bit] == INOUT]
-            self.enable[bits] = int(enable != ZERO or bool(kind))
-            if outside:
-                data, enable = draft.mux(enable, data, words.any_of(draft, outside)), ONE
-            elif kind & (NetKind.PULL_UP | NetKind.PULL_DOWN):
-                data, enable = draft.mux(enable, data, int(NetKind.PULL_UP in kind)), ONE
-        self.source[net] = data
-        return enable
+        is_inner_pin = bool(bits) and not self.role.is_top
+        drives = [(SUPPLY, Drive(ONE, int(NetKind.SUPPLY_1 in kind)))] if kind & _SUPPLY else self._drives(net, kind)
+        if kind & _PULLS and not is_inner_pin:
+            drives.append((PULL, Drive(ONE, int(NetKind.PULL_UP in kind))))
+        levels = self.levels[net] = strengths.together(draft, drives, NetKind.WIRED_AND in kind)
+        enable, self.source[net] = strongest(draft, levels)
+        if is_inner_pin:
+            return self._inner_pin(net, kind, bits, enable)
+        return self._top_pin(net, bits, enable) if bits else enable
 
-    def _combine(self, net: int, kind: NetKind, bits: list[int]) -> tuple[int, int]:
-        draft = self.draft
-        rows = self.drivers_of.get(net, [])
-        found = dict(zip(self.root[self.sources[rows]].tolist(), self.positions[rows].tolist(), strict=True))
-        drivers = [(source, self.enables[source], at) for source, at in found.items() if source != net]
-        if self.is_top:
-            drivers += [(int(self.seen[bit]), ONE, -1) for bit in bits if self.directions[bit] == INPUT]
-        draft.position = max([at for _, _, at in drivers if at >= 0], default=draft.position)
-        certain = [at for _, enable, at in drivers if enable == ONE]
+    def _inner_pin(self, net: int, kind: NetKind, bits: list[int], enable: int) -> int:
+        """The parent resolves the wire. The module reads the result, unless its own driver is sure to win."""
+        levels, first = self.levels[net], bits[0]
+        strong = levels.get(STRONG, FLOATING) if not kind & _SUPPLY else levels[SUPPLY]
+        self.data[bits], self.enable[bits] = strong.data, ZERO
+        self.enable[first] = strong.enable
+        if others := {level: drive for level, drive in levels.items() if level != STRONG and not kind & _SUPPLY}:
+            self.others[first] = others
+        is_alone = not levels and not kind and len(bits) == 1 and self.directions[first] == OUTPUT
+        if is_alone or (strong.enable == ONE and not kind & _WIRED):
+            return enable
+        self.listens[bits], self.source[net] = True, self.seen[first]
+        del self.levels[net]
+        if self.directions[first] != OUTPUT or enable == ONE:
+            self.sure.add(net)
+        return ONE if enable == ONE or kind & _PULLS or self.role.is_modelled else int(self.driven[first])
+
+    def _top_pin(self, net: int, bits: list[int], enable: int) -> int:
+        """An `inout` reads its stimulus while no strong driver is on. A constant pull is the default for that."""
+        draft, levels = self.draft, self.levels[net]
+        strong, weak = strongest(draft, levels, lowest=STRONG), strongest(draft, levels, highest=STRONG - 1)
+        self.data[bits], self.enable[bits] = self.source[net], strong.enable
+        if weak != FLOATING:
+            self.others |= {bit: {PULL: weak} for bit in bits}
+        inouts = [bit for bit in bits if self.directions[bit] == INOUT]
+        if not inouts:
+            return enable
+        outside = words.any_of(draft, self.seen[inouts].tolist())
+        if max(weak) > ONE and strong.enable != ONE and not self.role.says_when_floating:
+            outside = draft.mux(words.any_of(draft, self.driven[inouts].tolist()), outside, weak.data)
+        self.source[net] = draft.mux(strong.enable, strong.data, outside)
+        del self.levels[net]
+        return ONE
+
+    def _drives(self, net: int, kind: NetKind) -> list[tuple[int, Drive]]:
+        draft, rows = self.draft, self.drivers_of.get(net, [])
+        keys = zip(self.root[self.sources[rows]].tolist(), self.strengths[rows].tolist(), strict=True)
+        found = dict(zip(keys, self.positions[rows].tolist(), strict=True))
+        found.pop((net, PLAIN), None)
+        draft.position = max(found.values(), default=draft.position)
+        for bit in self.pins_of.get(net, ()) if self.role.is_top else ():
+            if self.directions[bit] == INPUT:
+                self._enable_of(int(self.seen[bit]))
+                found[int(self.seen[bit]), PLAIN] = -1
+        certain = [at for (source, strength), at in found.items() if strength == PLAIN and source in self.sure]
         if len(certain) > 1 and not kind & _WIRED:
             raise self._conflict(net, sorted(certain))
-        enable = words.any_of(draft, [enable for _, enable, _ in drivers])
-        if NetKind.WIRED_AND in kind:
-            terms = [draft.mux(enable, source, ONE) for source, enable, _ in drivers]
-            return draft.and_(enable, words.reduce(draft.and_, terms, ONE)), enable
-        return words.any_of(draft, [source for source, _, _ in drivers if source not in (X, Z)]), enable
+        if certain:
+            self.sure.add(net)
+        return [drive for source, strength in found for drive in self._driver(source, strength)]
+
+    def _driver(self, source: int, strength: int) -> Iterator[tuple[int, Drive]]:
+        drive = Drive(self.enables[source], ZERO if source in (X, Z) else source)
+        if strength >= 0:
+            return strengths.by_value(self.draft, drive, strength)
+        gate, passed, _ = self.passages.mux_inputs[source]
+        if levels := self.levels.get(int(self.leader[passed])):
+            return strengths.switched(self.draft, gate, levels, strength)
+        return strengths.switched(self.draft, ONE, {STRONG: drive}, strength)
 
     def _conflict(self, net: int, positions: list[int]) -> Problem:
         name = self.name_of(np.flatnonzero(self.leader == net).astype(np.int32))

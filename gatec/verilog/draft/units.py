@@ -11,8 +11,9 @@ import numpy as np
 
 from gatec.cells.cell import SUPPLY_NAME, Cell
 from gatec.netlist.inline import copy_gates, copy_nets, copy_storage
-from gatec.netlist.module import Instance, Module, Nets, Port
-from gatec.verilog.draft.module import MUX, CellPins, Draft, Through, Z
+from gatec.netlist.module import MUX, ONE, Instance, Module, Nets, Port
+from gatec.verilog.draft.module import CellPins, Draft, Through, Z
+from gatec.verilog.parse.syntax import LEVELS, PLAIN, strength_of
 
 ALWAYS = -1
 _GROUND = re.compile(r"GND|VSS|VEE|VNB|VPW(?!R)", re.IGNORECASE)
@@ -36,6 +37,8 @@ class Pin:
     start: int
     width: int
     signed: bool = False
+    default: tuple[int, ...] | None = None
+    """The constants for an input that an instance leaves out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +46,9 @@ class Unit:
     module: Module
     pins: tuple[Pin, ...]
     reads: Nets
-    """The pin bit behind each of the module's input bits."""
+    """The pin bit behind each of the module's input bits. As `~bit`, the input is whether that pin bit is driven."""
     drives: Nets
-    """Rows of a pin bit, the output bit that drives it, and the output bit that enables that, or `ALWAYS`."""
+    """Rows of a pin bit, the output bit that drives it, the one that enables that or `ALWAYS`, and the strength."""
     floating: Nets = field(default_factory=lambda: no_rows(1)[:, 0])
     """Output bits that nothing drives."""
     joins: Nets = field(default_factory=lambda: no_rows(2))
@@ -67,6 +70,10 @@ class Unit:
         return {pin.name: number for number, pin in enumerate(self.pins)}
 
 
+def with_strength(unit: Unit, strength: int) -> Unit:
+    return replace(unit, drives=np.column_stack([unit.drives[:, :3], np.full(len(unit.drives), strength, np.int32)]))
+
+
 def from_cell(cell: Cell) -> Unit:
     sides: dict[str, list[Port]] = {}
     for port in cell.module.ports:
@@ -80,7 +87,7 @@ def from_cell(cell: Cell) -> Unit:
         start += pins[name].width
 
     reads: list[int] = []
-    drives: list[tuple[int, int, int]] = []
+    drives: list[tuple[int, int, int, int]] = []
     enables: list[Port] = []
     next_enable = len(cell.module.outputs)
     for port in cell.module.ports:
@@ -91,13 +98,20 @@ def from_cell(cell: Cell) -> Unit:
         if port.name in cell.enables:
             enables.append(Port(f"{port.name} enable", "output", cell.enables[port.name]))
         for bit in bits:
-            drives.append((bit, len(drives), next_enable if port.name in cell.enables else ALWAYS))
+            drives.append((bit, len(drives), next_enable if port.name in cell.enables else ALWAYS, PLAIN))
             next_enable += port.name in cell.enables
+    for weak in cell.weak_drivers:
+        pin, level = pins[weak.pin], LEVELS.index(weak.level)
+        pins[weak.pin] = replace(pin, direction="inout") if pin.direction == "input" else pin
+        enables.append(Port(f"{weak.pin} {weak.level}", "output", np.array([weak.data, weak.enable], np.int32)))
+        enable = ALWAYS if weak.enable == ONE else next_enable + 1
+        drives.append((pin.start + weak.bit, next_enable, enable, strength_of(level, level)))
+        next_enable += 2
     return Unit(
         module=replace(cell.module, ports=(*cell.module.ports, *enables)),
         pins=tuple(pins.values()),
         reads=np.array(reads, np.int32),
-        drives=np.array(drives, np.int32).reshape(-1, 3),
+        drives=np.array(drives, np.int32).reshape(-1, 4),
         is_cell=True,
         unmodelled=cell.unmodelled,
     )
@@ -105,9 +119,14 @@ def from_cell(cell: Cell) -> Unit:
 
 def place(draft: Draft, unit: Unit, wires: Nets, positions: Nets, paths: Sequence[tuple[str, ...]]) -> None:
     """Add one instance of `unit` for each row of `wires`, the nets on its pin bits. Primitives need no paths."""
-    inputs, at = wires[:, unit.reads], positions[:, None]
+    asked = unit.reads < 0
+    inputs, at = wires[:, np.where(asked, ~unit.reads, unit.reads)], positions[:, None]
+    if asked.any():
+        answers = _new_rows(draft, len(wires), int(asked.sum()))
+        draft.probes.add_columns(inputs[:, asked], answers)
+        inputs[:, asked] = answers
     outputs = _stamp(draft, unit.module, inputs, at) if unit.is_cell else _instantiate(draft, unit, inputs, paths)
-    bits, data, enable = unit.drives.T
+    bits, data, enable, strength = unit.drives.T
     sources = outputs[:, data]
     if unit.is_cell:
         sources[:, np.isin(data, unit.floating)] = Z
@@ -116,7 +135,7 @@ def place(draft: Draft, unit: Unit, wires: Nets, positions: Nets, paths: Sequenc
         results = _new_rows(draft, len(wires), int(switched.sum()))
         draft.gates.add_columns(MUX, outputs[:, enable[switched]], sources[:, switched], Z, results, at)
         sources[:, switched] = results
-    draft.drivers.add_columns(wires[:, bits], sources, at)
+    draft.drivers.add_columns(wires[:, bits], sources, at, strength)
     draft.joins.add_columns(wires[:, unit.joins[:, 0]], wires[:, unit.joins[:, 1]])
     draft.kinds.add_columns(wires[:, unit.kinds[:, 0]], unit.kinds[:, 1])
     for pin in unit.pins if unit.is_library_cell else ():

@@ -131,6 +131,9 @@ def compare(draft: Draft, name: str, left: Data, right: Data, width: int, signed
     left, right = as_bits(left, width), as_bits(right, width)
     if name in ("===", "!=="):
         result = matches(draft, left, right, ())
+        for a, b in zip(left, right, strict=True):
+            if min(a, b) == ZERO and Z < max(a, b) < draft.declared:  # `z` reads as 0, but is not 0
+                result = draft.control_mux(draft.is_driven(max(a, b)), result, ZERO)
     elif name in ("==", "!="):
         result = words.equal(draft, left, right)
     else:
@@ -139,12 +142,18 @@ def compare(draft: Draft, name: str, left: Data, right: Data, width: int, signed
 
 
 def matches(draft: Draft, left: Bits, right: Bits, wildcards: tuple[int, ...]) -> int:
-    """Equality as `===` and `case` have it. No net is ever `x` or `z`."""
+    """Equality as `===` and `case` have it. No net is ever `x`."""
     pairs = [(a, b) for a, b in zip(left, right, strict=True) if a != b and a not in wildcards and b not in wildcards]
-    if any(a in (X, Z) or b in (X, Z) or a + b == ONE for a, b in pairs):
+    if any(X in pair or max(pair) <= Z for pair in pairs):
         return ZERO
-    terms = [draft.xor(a, draft.not_(b)) if b <= ONE else draft.not_(draft.xor(a, b)) for a, b in pairs]
+    terms = [_same(draft, a, b) for a, b in pairs]
     return words.reduce(draft.and_, terms, ONE)
+
+
+def _same(draft: Draft, a: int, b: int) -> int:
+    if Z in (a, b):
+        return draft.not_(draft.is_driven(max(a, b)))
+    return draft.xor(a, draft.not_(b)) if b <= ONE else draft.not_(draft.xor(a, b))
 
 
 def reduction(draft: Draft, name: str, value: Value) -> int:

@@ -133,7 +133,8 @@ class BulkBuilder:
         pins = [
             pin for pin, (_, given) in zip(match_pins(unit, series.type, names, at), series.pins, strict=True) if given
         ]
-        if any(pin and pin.width != 1 for pin in pins):
+        has_defaults = any(pin.default and pin.name not in names and pin not in pins for pin in unit.pins)
+        if has_defaults or any(pin and pin.width != 1 for pin in pins):
             return none
         columns = {pin.start: (pin, self.nets[rows[:, column]]) for column, pin in enumerate(pins) if pin}
         for pin, nets in columns.values():

@@ -12,7 +12,9 @@ from gatec.netlist.inline import inline
 from gatec.netlist.module import Module, Names
 from gatec.verilog.behaviour.declarations import Overrides
 from gatec.verilog.behaviour.statements import Interpreter
+from gatec.verilog.draft.floating import PassesZ
 from gatec.verilog.draft.module import Draft
+from gatec.verilog.draft.resolve import Role
 from gatec.verilog.draft.scope import Scope
 from gatec.verilog.draft.units import Unit, from_cell
 from gatec.verilog.draft.values import Value
@@ -36,19 +38,21 @@ class Design:
     ) -> None:
         self.catalogue, self.library, self.warnings, self.has_libraries = catalogue, library, warnings, has_libraries
         self._modelled = modelled
-        self._by_request: dict[Hashable, Unit | None] = {}
+        self._telling: frozenset[str] = frozenset()
+        self._by_request: dict[tuple[str, Hashable], Unit | None] = {}
         self._by_parameters: dict[Hashable, Unit] = {}
         self._patterns: dict[str, Unit | None] = {}
         self._open: list[tuple[Hashable, str]] = []
         self._unknown: dict[str, tuple[int, int]] = {}
         self._fillers: dict[str, None] = {}
 
-    def top(self, name: str | None, parameters: Mapping[str, str | int]) -> Module:
+    def top(self, name: str | None, parameters: Mapping[str, str | int], drives: bool) -> Module:
         syntax = self.catalogue.syntax(self.catalogue.top(name, frozenset(self.library.names)))
         arguments = [(key, self._option_value(key, value)) for key, value in parameters.items()]
-        elaboration = Elaboration(syntax, _overrides(syntax, syntax.position, arguments, {}), self, self.warnings)
+        overrides = _overrides(syntax, syntax.position, arguments, {})
+        elaboration = Elaboration(syntax, overrides, self, self.warnings)
         self._open.append((elaboration.key(), syntax.name))
-        module = elaboration.build(is_top=True).module
+        module = self._build(elaboration, Role(is_top=True, says_when_floating=drives)).module
         if self._unknown:
             raise InputError(self._unknown_types())
         if self._fillers:
@@ -114,7 +118,8 @@ class Design:
             return self._by_parameters[key]
         self._check_depth(key, syntax.name, at)
         self._open.append((key, syntax.name))
-        unit = elaboration.build(is_cell=is_cell)
+        tells = syntax.name in self._telling
+        unit = self._build(elaboration, Role(is_cell=is_cell, is_modelled=is_modelled, says_when_floating=tells))
         self._open.pop()
         if is_cell:
             unit = _as_cell(unit)
@@ -124,6 +129,21 @@ class Design:
             unit = replace(unit, unmodelled=dict.fromkeys(outputs, "it has no body"))
         self._by_parameters[key] = unit
         return unit
+
+    def _build(self, elaboration: Elaboration, role: Role) -> Unit:
+        """If a `z` turns out to pass through modules below, those are built again to say when, and then this one."""
+        while True:
+            unknown = dict(self._unknown)
+            try:
+                return elaboration.build(replace(role, told=self._telling | self._modelled))
+            except PassesZ as found:
+                self._telling |= found.modules
+                self._unknown = unknown
+                self._by_request = {key: unit for key, unit in self._by_request.items() if key[0] not in found.modules}
+                self._by_parameters = {
+                    key: unit for key, unit in self._by_parameters.items() if unit.module.name not in found.modules
+                }
+                elaboration = Elaboration(elaboration.syntax, elaboration.overrides, self, elaboration.warnings)
 
     def _check_depth(self, key: Hashable, name: str, position: int) -> None:
         keys, names = [other for other, _ in self._open], [other for _, other in self._open]

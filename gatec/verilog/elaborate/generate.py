@@ -6,13 +6,14 @@ from gatec.netlist.module import ONE, ZERO
 from gatec.verilog.behaviour.declarations import Overrides
 from gatec.verilog.behaviour.statements import Interpreter
 from gatec.verilog.draft import values
-from gatec.verilog.draft.scope import Parameter, Scope
+from gatec.verilog.draft.scope import Parameter, Scope, Signal
 from gatec.verilog.parse.syntax import (
     PARAMETER_KINDS,
     Assignment,
     Block,
     Case,
     Declaration,
+    Expression,
     If,
     Loop,
     Name,
@@ -36,6 +37,8 @@ class Generator:
     def __init__(self, interpreter: Interpreter, overrides: Overrides) -> None:
         self.interpreter, self.overrides = interpreter, overrides
         self.blocks = 0
+        self.defaults: dict[Signal, Expression] = {}
+        """For the inputs that have one, the value when an instance leaves them out."""
 
     def declare_constants(self, scope: Scope, items: list[Node]) -> None:
         self.interpreter.scope = scope
@@ -63,8 +66,14 @@ class Generator:
     def _declare(self, scope: Scope, declaration: Declaration) -> None:
         self.interpreter.scope, at = scope, declaration.position
         self.interpreter.declare(declaration)
-        if declaration.value and not {"real", "realtime"}.intersection(declaration.kinds):
-            assignment = Assignment(at, Name(at, declaration.names[0]), declaration.value)
+        if declaration.value and "input" in declaration.kinds:
+            signal = scope.symbols[declaration.names[0]]
+            assert isinstance(signal, Signal)
+            self.defaults[signal] = declaration.value
+        elif declaration.value and not {"real", "realtime"}.intersection(declaration.kinds):
+            assignment = Assignment(
+                at, Name(at, declaration.names[0]), declaration.value, strength=declaration.strength
+            )
             is_variable = not {"reg", "integer", "time"}.isdisjoint(declaration.kinds)
             scope.items.append(Process(-1, True, assignment) if is_variable else assignment)
 

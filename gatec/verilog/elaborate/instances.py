@@ -13,11 +13,11 @@ from gatec.cells.cell import SUPPLY_NAME
 from gatec.netlist.module import ZERO
 from gatec.verilog.behaviour.declarations import Overrides
 from gatec.verilog.behaviour.statements import Interpreter
-from gatec.verilog.draft import values
+from gatec.verilog.draft import values, words
 from gatec.verilog.draft.module import Bits
 from gatec.verilog.draft.primitives import primitive
 from gatec.verilog.draft.scope import Signal
-from gatec.verilog.draft.units import Pin, Unit, place
+from gatec.verilog.draft.units import Pin, Unit, place, with_strength
 from gatec.verilog.draft.values import Value
 from gatec.verilog.parse.syntax import Concatenation, Connection, Defparam, Expression, Instantiation, Name, Number
 from gatec.verilog.source import limits
@@ -135,7 +135,7 @@ class Instances:
 
     def _unit(self, instance: Instantiation, path: tuple[str, ...]) -> Unit | None:
         if instance.is_primitive:
-            unit = primitive(instance.type, len(instance.connections))
+            unit = primitive(instance.type, len(instance.connections), instance.strength)
             if not unit or any(connection.name or not connection.value for connection in instance.connections):
                 raise Problem(
                     instance.position, f"wrong terminals for '{instance.type}': list them by order, outputs first"
@@ -146,7 +146,8 @@ class Instances:
         ]
         mine = [other for other in self.by_instance.get(path, ()) if other in self.defparams]
         defparams = {other[len(path) :]: self.defparams.pop(other)[0] for other in mine}
-        return self.units.unit(instance.type, instance.position, arguments, defparams)
+        unit = self.units.unit(instance.type, instance.position, arguments, defparams)
+        return with_strength(unit, instance.strength) if unit and instance.strength is not None else unit
 
     def _connect(self, instance: Instantiation, unit: Unit, count: int) -> list[Bits]:
         """The wires on the pin bits of each instance of an array, rightmost first."""
@@ -165,6 +166,8 @@ class Instances:
         """As many nets as the pin has bits, or that many for each of `count` instances."""
         interpreter, draft = self.interpreter, self.draft
         expression = connection.value if connection else None
+        if expression is None and pin.default and not (connection and connection.name):
+            expression = Number(instance.position, pin.width, False, words.to_integer(list(pin.default)) or 0)
         if expression is None:
             return draft.new_bits(pin.width * count)
         if pin.name in unit.unmodelled:

@@ -13,7 +13,8 @@ from gatec.verilog.behaviour.processes import Processes
 from gatec.verilog.behaviour.statements import Interpreter
 from gatec.verilog.draft import values
 from gatec.verilog.draft.finish import Outline, finish
-from gatec.verilog.draft.module import Bits, Draft
+from gatec.verilog.draft.module import Bits, Draft, Z
+from gatec.verilog.draft.resolve import Role
 from gatec.verilog.draft.scope import Parameter, Scope, Signal
 from gatec.verilog.draft.units import Pin, Unit, supply_level
 from gatec.verilog.draft.values import Value
@@ -55,7 +56,7 @@ class Elaboration:
         deeper = frozenset((path, value_key(value)) for path, value in self.instances.inherited.items())
         return self.syntax.name, tuple(own), deeper
 
-    def build(self, is_top: bool = False, is_cell: bool = False) -> Unit:
+    def build(self, role: Role) -> Unit:
         self.generator.expand(self.root, self.syntax.items)
         scopes = descendants(self.root)
         for scope in scopes:
@@ -65,11 +66,12 @@ class Elaboration:
         self._prepare(self.root, left)
         self.root.items = sorted(self.root.items + left, key=lambda item: item.position)
         allocate_arrays(self.interpreter, scopes)
-        pins, wires = self._pins(is_top, is_cell)
+        pins, wires = self._pins(role.is_top, role.is_cell)
+        self.draft.declared = self.draft.net_count
         self._build_items(scopes)
         if self.syntax.first_delay:
             self.warnings.add("delays", self.syntax.first_delay, f"the delays in '{self.syntax.name}' are ignored")
-        return finish(self.draft, Outline(self.syntax.name, pins, wires, descendants(self.root), is_top), self.warnings)
+        return finish(self.draft, Outline(self.syntax.name, pins, wires, descendants(self.root), role), self.warnings)
 
     def _prepare(self, scope: Scope, items: list[Node]) -> None:
         """Declare the implicit nets, and gather the defparams."""
@@ -111,7 +113,8 @@ class Elaboration:
         interpreter, counted = self.interpreter, self.draft.gate_count
         wires = interpreter.wires(assignment.target)
         interpreter.widest_operand = 0
-        self.draft.drive(wires, values.as_bits(interpreter.assigned(assignment.value, len(wires)), len(wires)))
+        bits = values.as_bits(interpreter.assigned(assignment.value, len(wires)), len(wires))
+        self.draft.drive(wires, bits, assignment.strength)
         if len(wires) == 1 and interpreter.widest_operand == 1:
             self.draft.gate_count = counted + 1
 
@@ -135,12 +138,21 @@ class Elaboration:
             if is_cell and name and direction != "output" and (level := supply_level(name)) is not None:
                 self.draft.tie(bits, level)
                 direction, bits = "ignored", []
-            pins.append(Pin(name, direction, len(wires), len(bits), bool(whole and whole.signed)))
+            pins.append(Pin(name, direction, len(wires), len(bits), bool(whole and whole.signed), self._default(whole)))
             wires += bits
         for signal in (symbol for symbol in self.root.symbols.values() if isinstance(symbol, Signal)):
             if signal.kinds != ("wire",) and signal.direction and signal not in listed:
                 raise Problem(signal.position, f"'{signal.name}' is not in the module's list of ports; add it there")
         return tuple(pins), np.array(wires, np.int32)
+
+    def _default(self, signal: Signal | None) -> tuple[int, ...] | None:
+        if signal not in self.generator.defaults:
+            return None
+        expression = self.generator.defaults[signal]
+        bits = values.as_bits(self.interpreter.assigned(expression, signal.width), signal.width)
+        if max(bits) > Z:
+            raise Problem(expression.position, f"the default of the input '{signal.name}' must be a constant")
+        return tuple(bits)
 
     def _port_signals(self, port: Connection) -> list[Signal]:
         signals = []

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gatec.netlist.module import ONE, ZERO, A, B, C, Gates, Module, Port
+from gatec.netlist.module import ONE, ZERO, A, B, C, Gates, Module, Port, look_up
+from gatec.verilog.draft.resolve import Role
 from gatec.verilog.draft.units import Unit
 from gatec.verilog.elaborate.instances import Units
 from gatec.verilog.elaborate.module import Elaboration
@@ -23,7 +24,7 @@ def pattern_cell(pattern: str, target: int, operands: int, units: Units, text: T
     warnings = Warnings(text)
     try:
         items = [driven, Declaration(0, ("input",), None, names), *parse_item(pattern, 0, len(pattern))[0]]
-        unit = Elaboration(ModuleSyntax(0, pattern, ports, items), {}, units, warnings).build()
+        unit = Elaboration(ModuleSyntax(0, pattern, ports, items), {}, units, warnings).build(Role(is_modelled=True))
     except Problem:
         return None
     if warnings.count or warnings.undriven_count:
@@ -41,9 +42,7 @@ def _as_one_gate(module: Module) -> Module:
     for table, inputs, output in zip(gates.table.tolist(), gates.inputs.tolist(), gates.output.tolist(), strict=True):
         if not tables.keys() >= set(inputs):
             return module
-        a, b, c = (tables[net] for net in inputs)
-        rows = ((a >> row & 1) << 2 | (b >> row & 1) << 1 | c >> row & 1 for row in range(8))
-        tables[output] = sum((table >> index & 1) << row for row, index in enumerate(rows))
+        tables[output] = look_up(table, *(tables[net] for net in inputs)) & 0xFF
     count = len(module.inputs)
     nets = np.arange(2, 3 + count, dtype=np.int32)
     inputs = np.array([[*nets[:count], ZERO, ZERO, ZERO][:3]], np.int32)

@@ -143,7 +143,7 @@ def has_body(syntax: ModuleSyntax) -> bool:
     def only_declares(item: object) -> bool:
         if not isinstance(item, Declaration) or _DRIVING_TYPES.intersection(item.kinds):
             return False
-        return not item.value or not PARAMETER_KINDS.isdisjoint(item.kinds)
+        return not item.value or "input" in item.kinds or not PARAMETER_KINDS.isdisjoint(item.kinds)
 
     if syntax.bulk.statements or syntax.bulk.instances or any(port.name for port in syntax.ports):
         return True

@@ -36,6 +36,7 @@ _INHERITED = (
     *("whilecontent_statement", "case_statement", "casex_statement", "casez_statement", "case_comp"),
 )
 _REPLACED_EXPRESSIONS = ("partselect", "pointer", "functioncall", "systemcall", "id", "const")
+_OTHER_TOKENS = ("ID", "LITERAL", "LIST", "SYSTEM", "STRENGTH")
 _PRECEDENCE = (("right", "COND"), *VerilogParser.precedence)
 _SYSTEMVERILOG = re.compile(r"\b(?:logic|always_ff|always_comb|always_latch|typedef|import)\b")
 _SPELLINGS = {kind: f"'{text}'" for text, kind in (*SYMBOLS.items(), *reversed(KEYWORDS.items()))} | {"ID": "a name"}
@@ -72,7 +73,7 @@ class _Parser(yacc.LRParser):
 @cache
 def _tables() -> tuple[list[Any], dict[int, dict[str, int]], dict[int, dict[str, int]]]:
     rules = {text: partial(_run_own, action) for text, action in PRODUCTIONS.items()} | _inherited_rules()
-    grammar = yacc.Grammar(sorted({*KEYWORDS.values(), *SYMBOLS.values(), "ID", "LITERAL", "LIST", "SYSTEM"}))
+    grammar = yacc.Grammar(sorted({*KEYWORDS.values(), *SYMBOLS.values(), *_OTHER_TOKENS}))
     for level, (associativity, *terminals) in enumerate(_PRECEDENCE, 1):
         for terminal in terminals:
             grammar.set_precedence(terminal, associativity, level)

@@ -150,6 +150,11 @@ def _primitives(at: int, kind: str, instances: list[Instantiation], _: str) -> l
     return [replace(instance, type=kind, is_primitive=True) for instance in instances]
 
 
+def _with_strength(action: Action) -> Action:
+    """For the rule that is as that of `action`, but for a strength after its first symbol."""
+    return lambda at, first, strength, *rest: [replace(node, strength=strength) for node in action(at, first, *rest)]
+
+
 def _defparams(at: int, _: str, assignments: list[Assignment], __: str) -> list[Node]:
     found: list[Node] = []
     for item in assignments:
@@ -199,6 +204,9 @@ _EXPRESSIONS: dict[str, Action] = {
 
 _DECLARATIONS: dict[str, Action] = {
     "declaration : kinds optional_range declarators SEMICOLON": _declare,
+    "declaration : kinds STRENGTH optional_kinds optional_range declarators SEMICOLON": _with_strength(
+        lambda at, kinds, more, *rest: _declare(at, kinds + more, *rest)
+    ),
     **_list_of("kinds", "KIND", ""),
     "optional_kinds :": _empty_list,
     "optional_kinds : kinds": _same,
@@ -278,6 +286,10 @@ _ITEMS: dict[str, Action] = {
     "item : ID parameters instances SEMICOLON": _instances,
     "item : GATE instances SEMICOLON": _primitives,
     "item : SENS_OR instances SEMICOLON": _primitives,
+    "item : ASSIGN STRENGTH assignments SEMICOLON": _with_strength(_second),
+    "item : ID STRENGTH parameters instances SEMICOLON": _with_strength(_instances),
+    "item : GATE STRENGTH instances SEMICOLON": _with_strength(_primitives),
+    "item : SENS_OR STRENGTH instances SEMICOLON": _with_strength(_primitives),
     **_list_of("assignments", "assignment"),
     "parameters :": _empty_list,
     "parameters : DELAY connections": _second,

@@ -10,6 +10,17 @@ from itertools import count
 
 PARAMETER_KINDS = frozenset({"parameter", "localparam", "specparam"})
 
+LEVELS = ("highz", "small", "medium", "weak", "large", "pull", "strong", "supply")
+HIGHZ, PULL, STRONG, SUPPLY = map(LEVELS.index, ("highz", "pull", "strong", "supply"))
+
+
+def strength_of(zero: int, one: int) -> int:
+    """A driver's *strength*: its level when it drives 0 and its level when it drives 1, as one number."""
+    return one * len(LEVELS) + zero
+
+
+PLAIN = strength_of(STRONG, STRONG)
+
 
 @dataclass(slots=True)
 class Node:
@@ -105,6 +116,7 @@ class Declaration(Node):
     names: list[str]
     dimensions: tuple[Range, ...] = ()
     value: Expression | None = None
+    strength: int = PLAIN
 
 
 @dataclass(slots=True)
@@ -114,6 +126,7 @@ class Assignment(Node):
     target: Expression
     value: Expression
     blocking: bool = True
+    strength: int = PLAIN
 
 
 @dataclass(slots=True)
@@ -202,6 +215,7 @@ class Instantiation(Node):
     range: Range | None = None
     parameters: list[Connection] = field(default_factory=list)
     is_primitive: bool = False
+    strength: int | None = None
 
 
 @dataclass(slots=True)

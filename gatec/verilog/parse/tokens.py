@@ -1,4 +1,4 @@
-"""Cut the text into one module item at a time, as tokens for the grammar. Delays and strengths are dropped here."""
+"""Cut the text into one module item at a time, as tokens for the grammar. Delays are dropped here."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gatec.verilog.parse import operands
-from gatec.verilog.parse.syntax import Real
+from gatec.verilog.parse.syntax import LEVELS, STRONG, Real, strength_of
 from gatec.verilog.source import limits
 from gatec.verilog.source.diagnostics import Problem, Unsupported
 
@@ -136,7 +136,10 @@ class Item:
                 return Token("LITERAL", operands.number("'bx", start), start, self.end)
             elif group == "real":
                 return Token("LITERAL", Real(start), start, self.end)
-            elif group != "strength":
+            elif group == "strength":
+                levels = {bit: LEVELS.index(name) for name, bit in re.findall(r"([a-z]+)([01])", word)}
+                return Token("STRENGTH", strength_of(levels.get("0", STRONG), levels.get("1", STRONG)), start, self.end)
+            else:
                 value = (operands.number if group == "number" else operands.string)(word, start)
                 return Token("LITERAL", value, start, self.end)
 

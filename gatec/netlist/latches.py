@@ -1,0 +1,124 @@
+"""Turn the loops of plain gates that are latches into storage: keepers, cross-coupled gates, multiplexers that hold.
+
+A loop qualifies if one of its nets lies on every way round it, and that net never inverts itself. Then, for any values
+of the nets that the loop reads, the net is either given a value or holds the one that it has. Other loops stay as they
+are, to be refused.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+
+from gatec.netlist.inline import join
+from gatec.netlist.module import MUX, NO_INITIAL, ONE, ZERO, A, B, Gates, Module, Storage, look_up
+from gatec.netlist.paths import combinational_edges
+from gatec.support.digraph import Digraph
+
+_MOST_GATES = 200
+_MOST_INPUTS = 18
+
+_Loop = dict[int, tuple[int, list[int]]]
+"""The table and the inputs of the gate behind each net."""
+
+
+@dataclass(frozen=True)
+class _Cut:
+    net: int
+    order: list[int]
+    """The loop's nets, each after those that it reads. `net` is the last."""
+    holds: bool
+
+
+def with_latches(module: Module) -> Module:
+    """Only the module's own gates are looked at, so inline first."""
+    graph, gates = Digraph(module.net_count, combinational_edges(module)), module.gates
+    if not graph.in_loop.any():
+        return module
+    rows = {int(gates.output[row]): row for row in np.flatnonzero(graph.in_loop[gates.output]).tolist()}
+    loops: dict[int, _Loop] = {}
+    for net, row in rows.items():
+        loops.setdefault(int(graph.component[net]), {})[net] = int(gates.table[row]), gates.inputs[row].tolist()
+    sizes, added = np.bincount(graph.component), _Additions(module.net_count)
+    for component, loop in loops.items():
+        if len(loop) == sizes[component] <= _MOST_GATES and (cut := _cut(loop)):
+            added.open(loop, cut, rows[cut.net])
+    if not added.gates:
+        return module
+    table, *inputs, output, origin = np.array(added.gates, np.int32).T
+    new = Gates(table.astype(np.uint8), np.stack(inputs, axis=1), output, gates.file[origin], gates.line[origin])
+    stays = ~np.isin(gates.output, output)
+    old = Gates(*(column[stays] for column in (gates.table, gates.inputs, gates.output, gates.file, gates.line)))
+    control, data, held = np.array(added.latches, np.int32).reshape(-1, 3).T
+    none = np.zeros_like(held)
+    latches = Storage(none == 0, control, data, none, none, held, np.full(len(held), NO_INITIAL, np.int8))
+    return replace(module, net_count=added.net_count, gates=join([old, new]), storage=join([module.storage, latches]))
+
+
+def _cut(loop: _Loop) -> _Cut | None:
+    outside = sorted({net for _, inputs in loop.values() for net in inputs if net > ONE and net not in loop})
+    if len(outside) > _MOST_INPUTS:
+        return None
+    for net in loop:
+        reads = {key: [each for each in inputs if each in loop and each != net] for key, (_, inputs) in loop.items()}
+        try:
+            order = list(TopologicalSorter(reads).static_order())
+        except CycleError:
+            continue
+        every = (1 << (1 << len(outside))) - 1
+        low, high = (_next_value(loop, order, _truth_tables(outside) | {net: held}, every) for held in (0, every))
+        # A loop that can be driven only one way is taken for a mistake, unless a multiplexer is there to hold it.
+        is_latch = (low and high != every) or any(table == MUX for table, _ in loop.values())
+        return _Cut(net, order, low != high) if not low & ~high and (is_latch or low == high) else None
+    return None
+
+
+def _truth_tables(nets: list[int]) -> dict[int, int]:
+    tables, size = {ZERO: 0, ONE: 1}, 1
+    for net in nets:
+        tables = {other: table | table << size for other, table in tables.items()} | {net: (1 << size) - 1 << size}
+        size *= 2
+    return tables
+
+
+def _next_value(loop: _Loop, order: list[int], values: dict[int, int], every: int) -> int:
+    for net in order:
+        table, inputs = loop[net]
+        values[net] = look_up(table, *(values[each] for each in inputs)) & every
+    return values[order[-1]]
+
+
+class _Additions:
+    def __init__(self, net_count: int) -> None:
+        self.net_count = net_count
+        self.gates: list[tuple[int, ...]] = []  # table, three inputs, output, the row that it comes from
+        self.latches: list[tuple[int, int, int]] = []  # control, data, output
+
+    def open(self, loop: _Loop, cut: _Cut, origin: int) -> None:
+        """The latch is bypassed while it is open, so that a clock on a kept net is not late."""
+
+        def gate(table: int, inputs: list[int], output: int | None = None) -> int:
+            output = output or self._new_net()
+            self.gates.append((table, *inputs, output, origin))
+            return output
+
+        def next_value(held: int) -> int:
+            copies = {cut.net: held}
+            for net in cut.order:
+                table, inputs = loop[net]
+                copies[net] = gate(table, [copies.get(each, each) for each in inputs])
+            return copies[cut.net]
+
+        low = next_value(ZERO)
+        if not cut.holds:
+            gate(A, [low, ZERO, ZERO], cut.net)
+            return
+        is_driven, held = gate(A | 0xFF ^ B, [low, next_value(ONE), ZERO]), self._new_net()
+        self.latches.append((is_driven, low, held))
+        gate(MUX, [is_driven, low, held], cut.net)
+
+    def _new_net(self) -> int:
+        self.net_count += 1
+        return self.net_count - 1
