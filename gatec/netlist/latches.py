@@ -69,9 +69,9 @@ def _cut(loop: _Loop) -> _Cut | None:
             continue
         every = (1 << (1 << len(outside))) - 1
         low, high = (_next_value(loop, order, _truth_tables(outside) | {net: held}, every) for held in (0, every))
-        # A loop that can be driven only one way is taken for a mistake, unless a multiplexer is there to hold it.
-        is_latch = (low and high != every) or any(table == MUX for table, _ in loop.values())
-        return _Cut(net, order, low != high) if not low & ~high and (is_latch or low == high) else None
+        # Gates that cannot set, clear and hold are taken for a mistake, unless one is a multiplexer.
+        is_meant = (low and high != every and low != high) or any(table == MUX for table, _ in loop.values())
+        return _Cut(net, order, low != high) if is_meant and not low & ~high else None
     return None
 
 
