@@ -9,7 +9,7 @@ from collections import Counter
 import numpy as np
 
 from gatec.kernel import Kernel
-from gatec.netlist.module import Memory
+from gatec.netlist.module import Memory, Names
 from gatec.netlist.paths import read_by_logic
 from gatec.partition.placement import Placement
 from gatec.replicate.blocks import Block
@@ -19,6 +19,7 @@ from gatec.schedule.exchanges import plan_traffic
 from gatec.schedule.levels import assign_levels
 from gatec.schedule.parts import lay_out
 from gatec.schedule.pieces import Piece, cut_pieces
+from gatec.schedule.sensitivity import sensitivities
 from gatec.support.digraph import Nodes, joined, mask_of
 from gatec.unroll.function import Cycle, Function
 from gatec.unroll.slices import Tasks
@@ -38,11 +39,13 @@ def schedule(chip: Chip, cycle: Cycle, tasks: Tasks, placement: Placement) -> tu
     outputs = _split(cycle.results, [len(port.nets) for port in output_ports])
     traffic = plan_traffic([*pieces, *modelled], signal_count, outputs, len(placement.gates), last)
     input_widths = joined([[len(port.nets) for port in chip.inputs]])
+    sensitive, is_plain = sensitivities(chip)
+    ascending = _ascending(chip.top.names)
     return kernels, plan.Plan(
         top=chip.top.name,
         clocks=chip.clocks,
-        inputs=_inputs(chip),
-        outputs=tuple(plan.Port(port.name, len(port.nets)) for port in output_ports),
+        inputs=_inputs(chip, ascending, sensitive),
+        outputs=tuple(plan.Port(p.name, len(p.nets), ascending=p.name in ascending) for p in output_ports),
         blocks=tuple(map(_block, chip.blocks, cycle.functions)),
         kernels=tuple(plan.KernelShape(k.name, k.input_count, _commits(k)) for k in kernels),
         parts=tuple(
@@ -50,6 +53,7 @@ def schedule(chip: Chip, cycle: Cycle, tasks: Tasks, placement: Placement) -> tu
             for part in range(len(placement.gates))
         ),
         crossing_signals=traffic.crossing_signals,
+        is_plain=is_plain,
     )
 
 
@@ -77,7 +81,11 @@ def _distinct_kernels(chip: Chip, pieces: list[Piece]) -> tuple[list[Kernel], di
     return kernels, kernel_of
 
 
-def _inputs(chip: Chip) -> tuple[plan.Port, ...]:
+def _ascending(names: Names) -> set[str]:
+    return {names.name[row] for row in np.flatnonzero(names.left < names.right) if not names.scopes[names.scope[row]]}
+
+
+def _inputs(chip: Chip, ascending: set[str], sensitive: list[plan.Sensitivity]) -> tuple[plan.Port, ...]:
     reached = np.zeros(chip.first_export[-1], np.bool_)
     for block, sources in zip(chip.blocks, chip.sources, strict=True):
         read = read_by_logic(block.module)
@@ -86,8 +94,8 @@ def _inputs(chip: Chip) -> tuple[plan.Port, ...]:
         reached[sources[read[block.pins]]] = True
     bits = _split(reached[FIRST_INPUT : chip.first_export[0]], [len(port.nets) for port in chip.inputs])
     return tuple(
-        plan.Port(port.name, len(port.nets), bool(used.any()), port.default)
-        for port, used in zip(chip.inputs, bits, strict=True)
+        plan.Port(port.name, len(port.nets), bool(used.any()), port.default, port.name in ascending, sensitivity)
+        for port, used, sensitivity in zip(chip.inputs, bits, sensitive, strict=True)
     )
 
 

@@ -17,6 +17,20 @@ Indices = NDArray[np.int32]
 NO_INITIAL = -1
 
 
+@stored("Sensitivity")
+class Sensitivity:
+    """Masks of an input's bits, by what they may do to storage."""
+
+    rising: int
+    falling: int
+    """These edges clock something."""
+    active_high: int
+    active_low: int
+    """These levels set or clear something."""
+    timed: int
+    """It matters when in a cycle these change: they reach a clock pin, or storage that is not plain."""
+
+
 @stored("Port")
 class Port:
     """A top-level port that is not a clock. An `inout` is among both the inputs and the outputs."""
@@ -27,6 +41,9 @@ class Port:
     """Whether an input reaches any logic."""
     default: int | None = None
     """The value of an input that needs no stimulus."""
+    ascending: bool = False
+    """Whether it is declared as in `[0:3]`."""
+    sensitivity: Sensitivity | None = None
 
 
 @stored("Memory")
@@ -184,6 +201,8 @@ class Plan:
     kernels: tuple[KernelShape, ...]
     parts: tuple[Part, ...]
     crossing_signals: int
+    is_plain: bool = True
+    """Whether all storage acts when the clock rises, or is the latch of a clock gate."""
 
     @property
     def has_models(self) -> bool:
