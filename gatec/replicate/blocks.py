@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gatec.netlist.inline import inline
+from gatec.netlist.latches import with_latches
 from gatec.netlist.module import Module
 from gatec.netlist.paths import gate_order
 from gatec.support.digraph import Nodes, joined
@@ -64,7 +65,7 @@ def find_blocks(top: Module, inlined: Mapping[Module, str]) -> list[Block]:
     blocks = []
     for origin in modules:
         if origin in paths:
-            module = inline(origin, kept.__contains__)
+            module = with_latches(inline(origin, kept.__contains__))
             for path in paths[origin]:
                 for child in module.instances:
                     paths[child.module].append(path + child.path)
