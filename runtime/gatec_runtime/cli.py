@@ -4,11 +4,13 @@ examples:
   gatec run build/top --stimulus in.npz --expect out.npz
   gatec run build/top --random 1 --reset rst --datasets 4096 --cycles 1000 --output out.npz
   gatec run build/cpu --image 'rom=@programs.txt' --reset rst --until done --pass code=0 --cycles 50000
+  gatec run build/cpu --image 'ram=@elf_files.txt' --reset rst --tohost ram --cycles 50000 --junit tests.xml
 """
 
 from __future__ import annotations
 
 import argparse
+import contextlib
 import dataclasses
 import io
 import os
@@ -106,8 +108,12 @@ def _add_inputs(group: Any) -> None:
     add("--hold", metavar="PORT=VALUE", type=_port_value, action="append", help="a constant input")
     add("--reset", metavar="PORT[=0]", type=_reset, action="append", help="an input that is 1 (or 0) at first")
     add("--reset-cycles", metavar="N", type=int, help="how long resets are active (default: 4)")
-    image_help = "load the memories that match from $readmemh text, .npy, or @LIST with a file for each data set"
+    image_help = "load the memories that match: ELF, Intel HEX, .bin, $readmemh text, .npy, or @LIST of one a data set"
     add("--image", dest="images", metavar="PATTERN=FILE", type=_pattern_file, action="append", help=image_help)
+    base_help = "the byte address of those memories' first word (default: the lowest in the program)"
+    add("--image-base", metavar="PATTERN=ADDRESS", type=_pattern_address, action="append", help=base_help)
+    clock_help = "drive an input of a --no-clock bundle as a clock, in ns; cycles follow the first"
+    add("--clock", metavar="PORT=PERIOD[:RISE]", type=_clock, action="append", help=clock_help)
     add("--init", metavar="zero|one|random:SEED", help="state with no initial value (default: zero)")
     add("--vcd-scope", metavar="PATH", help="the design's scope in .vcd vectors (default: found by its ports)")
 
@@ -115,6 +121,8 @@ def _add_inputs(group: Any) -> None:
 def _add_checks(group: Any) -> None:
     add = group.add_argument
     add("--expect", metavar="FILE", nargs="+", action="extend", help="compare every cycle of every data set")
+    add("--compare-from", metavar="N", type=int, help="compare nothing before cycle N")
+    add("--tohost", metavar="PATTERN", help="a data set ends when it writes its ELF file's tohost there; 1 passes")
     add("--until", metavar="PORT", help="a data set ends when this output is not 0; --cycles is the time-out")
     add("--pass", dest="pass_", metavar="PORT=VALUE", type=_port_value, action="append", help="and passes with this")
 
@@ -173,6 +181,20 @@ def _port_value(text: str) -> tuple[str, int]:
     if not port:
         raise argparse.ArgumentTypeError(f"'{text}' is not PORT=VALUE")
     return port, _number(value)
+
+
+def _pattern_address(text: str) -> tuple[str, int]:
+    if "=" not in text[1:]:
+        raise argparse.ArgumentTypeError(f"'{text}' is not PATTERN=ADDRESS")
+    return _port_value(text)
+
+
+def _clock(text: str) -> tuple[str, tuple[float, ...]]:
+    port, _, times = text.rpartition("=")
+    with contextlib.suppress(ValueError):
+        if port and times.count(":") <= 1:
+            return port, tuple(map(float, times.split(":")))
+    raise argparse.ArgumentTypeError(f"'{text}' is not PORT=PERIOD or PORT=PERIOD:RISE, in nanoseconds, as clk=12.5:3")
 
 
 def _reset(text: str) -> tuple[str, int]:

@@ -33,13 +33,14 @@ _LIMITS = {
     "datasets": (1, MOST_DATASETS),
     "cycles": (1, OPEN_END),
     "reset_cycles": (0, OPEN_END),
+    "compare_from": (0, OPEN_END),
     "threads": (1, 4096),
     "copies": (1, 4096),
     "checkpoint_every": (1, OPEN_END),
     "datasets_at_once": (1, OPEN_END),
 }
 _NEEDS = {
-    "pass_": "until",
+    "compare_from": "expect",
     "trace_nets": "trace",
     "trace_cycles": "trace",
     "saif_nets": "saif",
@@ -76,11 +77,11 @@ def _is_vectors(value: object) -> bool:
 
 _FORMS: list[tuple[tuple[str, ...], Callable[[Any], bool], str]] = [
     (("stimulus", "expect"), _is_vectors, "a file, a folder, or a mapping from port names to arrays"),
-    (("hold", "pass_"), _is_by_name, "a mapping from port names to numbers"),
-    (("images", "dump"), _is_by_name, "a mapping with patterns as its keys"),
+    (("hold", "pass_", "clock"), _is_by_name, "a mapping from port names to numbers"),
+    (("images", "image_base", "dump"), _is_by_name, "a mapping with patterns as its keys"),
     (("reset",), lambda value: _is_names(value) or _is_by_name(value), "port names, or a mapping from them to 0 or 1"),
     (("trace_nets", "saif_nets"), _is_names, "a pattern or a list of them"),
-    (("init", "until", "device", "target", "vcd_scope"), lambda value: isinstance(value, str), "a string"),
+    (("init", "until", "tohost", "device", "target", "vcd_scope"), lambda value: isinstance(value, str), "a string"),
     (("hang_timeout",), lambda value: isinstance(value, numbers.Real), "a number"),
 ]
 
@@ -98,11 +99,15 @@ class Options:
     reset: ByName[int] | Sequence[str] | str = ()
     reset_cycles: int = 4
     images: ByName[FileName | ArrayLike] = ()
+    image_base: ByName[int] = ()
     init: str = "zero"
+    clock: ByName[float | tuple[float, float]] = ()
     vcd_scope: str | None = None
 
     expect: Vectors | None = None
+    compare_from: int = 0
     until: str | None = None
+    tohost: str | None = None
     pass_: ByName[int] = ()
 
     output: FileName | None = None
@@ -145,6 +150,8 @@ class Options:
         for name, needed in _NEEDS.items():
             if getattr(self, name) and not getattr(self, needed):
                 raise InputError(f"{flag(name)} needs {flag(needed)}")
+        if self.pass_ and not (self.until or self.tohost):
+            raise InputError("--pass needs --until or --tohost")
         if self.random is not None and not isinstance(self.random, numbers.Integral):
             raise InputError(f"--random takes a whole number as its seed, not {self.random!r}")
         if self.device not in DEVICES:

@@ -1,7 +1,8 @@
-"""Memory images: `$readmemh` text, arrays, and lists that name one of those for each data set."""
+"""Memory images: programs, `$readmemh` text, arrays, and lists that name one of those for each data set."""
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,9 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatec_runtime.bundle.memories import Found, Matches, MemoryIndex, memory_path, slices
-from gatec_runtime.bundle.plan import Indices, Plan
+from gatec_runtime.bundle.plan import Indices, Memory, Plan
 from gatec_runtime.errors import InputError
 from gatec_runtime.formats.npy_reader import read_npy
+from gatec_runtime.formats.text import read_text, suffix_of
+from gatec_runtime.inputs.address_map import AddressMap
+from gatec_runtime.inputs.programs import Program, holds_bytes, read_program
 from gatec_runtime.inputs.vectors import names_from
 from gatec_runtime.options import Options, pairs
 from gatec_runtime.support import mapped
@@ -49,9 +53,10 @@ class _Array:
 
 
 @dataclass(frozen=True, eq=False)
-class _Text:
+class _Rows:
     words: dict[Found, tuple[NDArray[np.int64], Values]]
-    """The rows that the text gives and their words, as read for each kind of memory."""
+    """The rows that the file gives and their words, as read for each kind of memory."""
+    program: Program | None = None
 
     def extent(self, found: Found) -> range:
         rows = self.words[found][0]
@@ -75,7 +80,7 @@ class _Text:
 
 @dataclass(frozen=True, eq=False)
 class _List:
-    entries: list[_Array | _Text]
+    entries: list[_Array | _Rows]
 
     def extent(self, found: Found) -> range:
         extents = [extent for entry in self.entries if (extent := entry.extent(found))] or [range(0)]
@@ -102,9 +107,14 @@ class Image:
     pattern: str
     label: str
     matches: Matches
-    source: _Array | _Text | _List
+    source: _Array | _Rows | _List
     datasets: int = 1
     names: list[str] | None = None
+
+    @property
+    def programs(self) -> list[Program | None]:
+        entries = self.source.entries if isinstance(self.source, _List) else [self.source]
+        return [entry.program if isinstance(entry, _Rows) else None for entry in entries]
 
     def load(self, chip: LoadedChip) -> None:
         for found in self.matches.found:
@@ -117,9 +127,12 @@ class Image:
                     chip.write_memory(found.block, found.number, found.instances[some], rows.start, words, given)
 
 
-def read_images(index: MemoryIndex, options: Options) -> list[Image]:
+def read_images(index: MemoryIndex, options: Options, space: AddressMap) -> list[Image]:
     """In the order in which they are loaded: where they overlap, the later wins."""
-    return [_read_image(pattern, given, index.find(pattern, "--image")) for pattern, given in pairs(options.images)]
+    return [
+        _read_image(pattern, given, space.split(index.find(pattern, "--image")), space)
+        for pattern, given in pairs(options.images)
+    ]
 
 
 def shared_memories(index: MemoryIndex, images: Sequence[Image]) -> SharedMemories:
@@ -142,41 +155,52 @@ def warn_of_empty_memories(plan: Plan, index: MemoryIndex, images: Sequence[Imag
         log.warning("nothing loads or writes these memories, which read 0 (--image loads them): %s", listed(empty))
 
 
-def _read_image(pattern: str, given: object, matches: Matches) -> Image:
+def _read_image(pattern: str, given: object, matches: Matches, space: AddressMap) -> Image:
     if isinstance(given, str) and given.startswith("@"):
-        return _read_list(pattern, given[1:], matches)
+        return _read_list(pattern, given[1:], matches, space)
     if isinstance(given, str | os.PathLike):
-        label, source = os.fspath(given), _read_file(given, matches)
+        label, source = os.fspath(given), _read_file(given, matches, space)
     else:
         label = f"the image for '{pattern}'"
         source = _check_array(given, label, matches)
     return Image(pattern, label, matches, source, source.array.shape[1] if isinstance(source, _Array) else 1)
 
 
-def _read_file(path: FileName, matches: Matches) -> _Array | _Text:
-    from gatec_runtime.formats.readmem import read_memory_text
-
-    suffix = Path(path).suffix.lower()
+def _read_file(path: FileName, matches: Matches, space: AddressMap) -> _Array | _Rows:
+    suffix = suffix_of(path)
     if suffix == ".npy":
         return _check_array(read_npy(path), os.fspath(path), matches)
     if suffix == ".npz":
-        raise InputError(f"{path}: an image is $readmemh text or one .npy array; write it with numpy.save")
+        raise InputError(f"{path}: an image is a program, $readmemh text or one .npy array; write it with numpy.save")
+    program = None if suffix == ".memb" else read_program(path, space.lowest_base(matches))
     words = {}
     for found in matches.found:
         memory = found.memory
-        rows, values = read_memory_text(
-            path, memory.width, memory.depth, memory.first_address, 2 if suffix == ".memb" else 16
-        )
+        if program:
+            rows, values = program.words(memory, space.place(program, matches, found))
+        else:
+            rows, values = _read_words(path, memory, 2 if suffix == ".memb" else 16)
         words[found] = (rows, values.astype(value_type(memory.width)))
-    return _Text(words)
+    return _Rows(words, program)
 
 
-def _read_list(pattern: str, path: str, matches: Matches) -> Image:
+def _read_words(path: FileName, memory: Memory, radix: int) -> tuple[NDArray[np.int64], Values]:
+    from gatec_runtime.formats.readmem import read_memory_text
+
+    if memory.width >= 16 and radix == 16 and holds_bytes(path):
+        log.warning(
+            "%s holds bytes, as objcopy -O verilog writes them, and each is loaded as a whole word of %d bits; "
+            "to pack them into words, give the memory's address with --image-base",
+            *(path, memory.width),
+        )
+    return read_memory_text(path, memory.width, memory.depth, memory.first_address, radix)
+
+
+def _read_list(pattern: str, path: str, matches: Matches, space: AddressMap) -> Image:
     """A line names a file from the list's own folder or, failing that, from the current one."""
-    from gatec_runtime.formats.text import read_text
-
-    entries: list[_Array | _Text] = []
+    entries: list[_Array | _Rows] = []
     files = []
+    read = functools.cache(lambda file: _read_file(file, matches, space))
     for number, text in enumerate(read_text(path).splitlines(), 1):
         line = os.fsdecode(text.strip())
         file = next(filter(os.path.isfile, (Path(path).parent / line, Path(line))), None)
@@ -184,7 +208,7 @@ def _read_list(pattern: str, path: str, matches: Matches) -> Image:
             continue
         if file is None:
             raise InputError(f"{path}:{number}: there is no file {line!r}, beside the list or in the current folder")
-        entry = _read_file(file, matches)
+        entry = read(file)
         if isinstance(entry, _Array) and entry.array.shape[1] > 1:
             raise InputError(f"{path}:{number}: {line} holds several data sets; a list names one image for each")
         entries.append(entry)

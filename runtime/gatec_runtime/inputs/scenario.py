@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from gatec_runtime.bundle.memories import Matches, MemoryIndex
 from gatec_runtime.bundle.plan import Plan, Port
 from gatec_runtime.errors import InputError
+from gatec_runtime.inputs.address_map import AddressMap, Tohost
+from gatec_runtime.inputs.clocks import Clocks, read_clocks
 from gatec_runtime.inputs.images import Image, read_images, shared_memories, warn_of_empty_memories
 from gatec_runtime.inputs.sizes import Length, check_waveforms, choose_cycles, choose_datasets
 from gatec_runtime.inputs.vectors import VectorSet, find_port, read_expected, read_stimulus
@@ -30,7 +32,7 @@ from gatec_runtime.workers.sources import Noise, Pulse, Reference, Source, Vecto
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    """Ports go by their numbers in the plan."""
+    """Ports go by their numbers in `plan`, in which those of `--clock` are clocks and not inputs."""
 
     plan: Plan
     datasets: range
@@ -46,6 +48,13 @@ class Scenario:
     until: int | None
     passing: dict[int, Values]
     dumps: list[Matches]
+    tohost: Tohost | None
+    clocks: Clocks | None
+    compare_from: int
+
+    @property
+    def has_endings(self) -> bool:
+        return self.until is not None or self.tohost is not None
 
     def name(self, dataset: int) -> str:
         return self.names[dataset] if self.names else str(dataset)
@@ -58,8 +67,12 @@ class Scenario:
 
     def compared_bits(self, lengths: NDArray[np.int64]) -> NDArray[np.int64]:
         """For each data set, given the cycles that it runs."""
-        counts = (reference.compared_bits(self.datasets, lengths) for reference in self.expected.values())
-        return sum(counts, np.zeros(len(self.datasets), np.int64))
+        counts = np.zeros(len(self.datasets), np.int64)
+        for reference in self.expected.values():
+            counts += reference.compared_bits(self.datasets, lengths)
+            if self.compare_from:
+                counts -= reference.compared_bits(self.datasets, np.minimum(lengths, self.compare_from))
+        return counts
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
@@ -82,24 +95,33 @@ class Scenario:
             yield from ("pass", port, value)
         for image in self.images:
             yield from (image.pattern, *image.source.arrays())
+        yield self.compare_from, self.clocks and self.clocks.each
+        if word := self.tohost:
+            yield from (word.block, word.number, word.instance, word.start, word.size)
 
 
 def prepare(plan: Plan, options: Options, stepped: bool = False) -> Scenario:
     """`stepped` is for `Chip.start`, whose inputs and length are not known yet."""
     fill = Fill.parse(options.init)
+    plan, clocks = read_clocks(plan, options)
     until = None if options.until is None else find_port(options.until, plan, "output", "--until")[0]
     passing = _passing_values(plan, options)
     stimulus = read_stimulus(plan, options)
     inputs = _input_sources(plan, options, stimulus, stepped)
     expected = read_expected(plan, options)
     memories = MemoryIndex(plan)
-    images = read_images(memories, options)
+    space = AddressMap(memories, options)
+    images = read_images(memories, options, space)
     dumps = [memories.find(pattern, "--dump") for pattern, _ in pairs(options.dump)]
 
     lengths = [*stimulus.lengths, *expected.lengths, *(Length(i.label, i.label, i.datasets) for i in images)]
     datasets = choose_datasets(lengths, options)
     cycles = 0 if stepped else choose_cycles(lengths, options)
     check_waveforms(stimulus.waveforms, expected.waveforms, cycles)
+    tohost = None if options.tohost is None else space.tohost(options.tohost, [image.programs for image in images])
+    space.check()
+    if options.compare_from and options.compare_from >= cycles:
+        raise InputError(f"--compare-from {options.compare_from} is after the last cycle, {cycles - 1}")
     references = expected.references()
     if references and not any(reference.compares_any(datasets, cycles) for reference in references.values()):
         raise InputError(f"{expected.label} compares no bits: its masks are all 0, or its values all x")
@@ -107,7 +129,10 @@ def prepare(plan: Plan, options: Options, stepped: bool = False) -> Scenario:
     names = next((names for names in namings if names and len(names) >= datasets.stop), None)
     warn_of_empty_memories(plan, memories, images)
     shared = shared_memories(memories, images)
-    return Scenario(plan, datasets, cycles, names, inputs, images, shared, fill, references, until, passing, dumps)
+    return Scenario(
+        *(plan, datasets, cycles, names, inputs, images, shared, fill, references, until, passing, dumps),
+        *(tohost, clocks, options.compare_from),
+    )
 
 
 def _one_value(value: object, port: Port, option: str) -> Values:

@@ -7,11 +7,17 @@ import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+import numpy as np
+
 from gatec_runtime.options import Options, flag, pairs, several
 from gatec_runtime.results.report import Result
 
 _CYCLES_BEFORE = 32
 _CYCLES_AFTER = 4
+_SINGLE_VALUES = (
+    *("vcd_scope", "random", "datasets", "cycles", "reset_cycles", "init"),
+    *("compare_from", "until", "tohost", "period", "device", "target"),
+)
 
 
 def replay_lines(start: list[str], options: Options, failure: Result, cycles: int) -> list[str]:
@@ -31,13 +37,21 @@ def _inputs(options: Options) -> Iterator[str]:
     """The options that decide a run's results."""
     for name in ("stimulus", "expect"):
         if (files := getattr(options, name)) is not None:
-            yield from (flag(name), *(str(Path(file)) for file in several(files)))
+            paths = (str(Path(file)) for file in several(files))
+            yield from (flag(name), *(f"./{path}" if path.startswith("-") else path for path in paths))
+    for name, value in _settings(options):
+        yield from [f"{flag(name)}={value}"] if value.startswith("-") else [flag(name), value]
+
+
+def _settings(options: Options) -> Iterator[tuple[str, str]]:
     defaults = Options()
-    for name in ("vcd_scope", "random", "datasets", "cycles", "reset_cycles", "init", "until", "device", "target"):
+    for name in _SINGLE_VALUES:
         if getattr(options, name) != getattr(defaults, name):
-            yield from (flag(name), str(getattr(options, name)))
-    for name, given in (("hold", options.hold), ("reset", options.resets), ("pass_", options.pass_)):
-        for port, value in pairs(given):
-            yield from (flag(name), f"{port}={int(value):{'d' if abs(value) < 256 else '#x'}}")
+            yield name, str(getattr(options, name))
+    for name in ("hold", "reset", "pass_", "image_base"):
+        for port, value in pairs(options.resets if name == "reset" else getattr(options, name)):
+            yield name, f"{port}={int(value):{'d' if abs(value) < 256 else '#x'}}"
+    for port, times in pairs(options.clock):
+        yield "clock", f"{port}={':'.join(str(time).removesuffix('.0') for time in np.ravel(times).tolist())}"
     for pattern, image in pairs(options.images):
-        yield from ("--image", f"{pattern}={image}")
+        yield "images", f"{pattern}={image}"

@@ -6,13 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from gatec_runtime.inputs.scenario import Scenario
 from gatec_runtime.results.verdicts import NONE, Verdicts
-from gatec_runtime.support.names import counted
+from gatec_runtime.support.names import counted, listed
 from gatec_runtime.support.values import to_int
 from gatec_runtime.workers.placement import Seat
 
@@ -44,33 +45,64 @@ class Result:
     name: str
     status: str
     cycle: int
-    """In which it ended; without `--until`, that of its first mismatch or else the last."""
+    """In which it ended; without `--until` or `--tohost`, that of its first mismatch or else the last."""
     reason: str = ""
     mismatch: Mismatch | None = None
+    differing_cycles: int | None = None
+    differing_ports: list[str] | None = None
 
     def entry(self) -> dict[str, Any]:
         entry = {**vars(self), "mismatch": self.mismatch and vars(self.mismatch)}
         return {key: value for key, value in entry.items() if value not in (None, "")}
 
 
-def results_of(scenario: Scenario, verdicts: Verdicts) -> Iterator[Result]:
-    for row, dataset in enumerate(scenario.datasets):
-        name, end = scenario.name(dataset), int(verdicts.end[row])
-        last = scenario.cycles - 1 if end == NONE else end
-        if verdicts.mismatch_cycle[row] != NONE:
-            mismatch = _mismatch(scenario, verdicts, row)
-            cycle = mismatch.cycle if scenario.until is None else last
-            yield Result(dataset, name, "fail", cycle, f"mismatch in cycle {mismatch.cycle}, {mismatch}", mismatch)
-        elif scenario.until is not None and end == NONE:
-            reason = f"{scenario.plan.outputs[scenario.until].name} stayed 0 for {counted(scenario.cycles, 'cycle')}"
-            yield Result(dataset, name, "timeout", last, reason)
-        elif (port := int(verdicts.failed_port[row])) != NONE:
-            seen, wanted = to_int(verdicts.failed_value[row]), to_int(scenario.passing[port])
-            yield Result(
-                dataset, name, "fail", last, f"{scenario.plan.outputs[port].name} is {seen:#x}, not {wanted:#x}"
-            )
-        else:
-            yield Result(dataset, name, "pass", last)
+class Results:
+    """Only the data sets that did not pass cost any time, until all are asked for."""
+
+    def __init__(self, scenario: Scenario, verdicts: Verdicts) -> None:
+        self._scenario, self._verdicts = scenario, verdicts
+        self.failures = [_failure(scenario, verdicts, row) for row in verdicts.failures().tolist()]
+
+    def all(self) -> list[Result]:
+        failed = {result.dataset: result for result in self.failures}
+        ends = zip(self._scenario.datasets, (self._verdicts.lengths() - 1).tolist(), strict=True)
+        return [
+            failed.get(dataset) or Result(dataset, self._scenario.name(dataset), "pass", end) for dataset, end in ends
+        ]
+
+    def entries(self) -> list[dict[str, Any]]:
+        datasets, name = self._scenario.datasets, self._scenario.name
+        ends = zip(datasets, (self._verdicts.lengths() - 1).tolist(), strict=True)
+        entries = [{"dataset": dataset, "name": name(dataset), "status": "pass", "cycle": end} for dataset, end in ends]
+        for result in self.failures:
+            entries[result.dataset - datasets.start] = result.entry()
+        return entries
+
+
+def _failure(scenario: Scenario, verdicts: Verdicts, row: int) -> Result:
+    dataset, end, outputs = scenario.datasets[row], int(verdicts.end[row]), scenario.plan.outputs
+    name, last = scenario.name(dataset), scenario.cycles - 1 if end == NONE else end
+    if verdicts.mismatch_cycle[row] != NONE:
+        mismatch = _mismatch(scenario, verdicts, row)
+        cycle = last if scenario.has_endings else mismatch.cycle
+        ports = [outputs[port].name for port in compress(scenario.expected, verdicts.wrong_ports[row])]
+        extent = (int(verdicts.wrong_cycles[row]), ports) if ports else (None, None)
+        return Result(
+            dataset, name, "fail", cycle, f"mismatch in cycle {mismatch.cycle}, {mismatch}", mismatch, *extent
+        )
+    if end == NONE:
+        watched = [
+            *([] if scenario.until is None else [outputs[scenario.until].name]),
+            *["tohost"] * bool(scenario.tohost),
+        ]
+        reason = f"{' and '.join(watched)} stayed 0 for {counted(scenario.cycles, 'cycle')}"
+        return Result(dataset, name, "timeout", last, reason)
+    if scenario.tohost and (word := int(verdicts.tohost[row])) != 1:
+        code = f" (exit code {word >> 1})" if word % 2 else ""
+        return Result(dataset, name, "fail", last, f"tohost is {word:#x}{code}, not 0x1")
+    port = int(verdicts.failed_port[row])
+    seen, wanted = to_int(verdicts.failed_value[row]), to_int(scenario.passing[port])
+    return Result(dataset, name, "fail", last, f"{outputs[port].name} is {seen:#x}, not {wanted:#x}")
 
 
 def _mismatch(scenario: Scenario, verdicts: Verdicts, row: int) -> Mismatch:
@@ -105,14 +137,17 @@ def describe_run(scenario: Scenario, seats: Sequence[Seat], at_once: int) -> dic
     }
 
 
-def describe_checks(scenario: Scenario, results: Sequence[Result], compared_bits: int) -> dict[str, Any]:
+def describe_checks(scenario: Scenario, results: Results, compared_bits: int, listing: bool) -> dict[str, Any]:
+    """`listing` asks for an entry for each data set."""
     checks: dict[str, Any] = {}
+    total, failures = len(scenario.datasets), results.failures
     if scenario.expected:
-        checks |= {"matching": sum(not result.mismatch for result in results), "compared_bits": compared_bits}
-    if scenario.expected or scenario.until is not None:
-        counts = Counter(result.status for result in results)
-        checks |= {"passed": counts["pass"], "failed": counts["fail"], "timed_out": counts["timeout"]}
-        checks["results"] = [result.entry() for result in results]
+        checks |= {"matching": total - sum(bool(each.mismatch) for each in failures), "compared_bits": compared_bits}
+    if scenario.expected or scenario.has_endings:
+        counts = Counter(result.status for result in failures)
+        checks |= {"passed": total - len(failures), "failed": counts["fail"], "timed_out": counts["timeout"]}
+        if listing:
+            checks["results"] = results.entries()
     return checks
 
 
@@ -134,23 +169,30 @@ def speed_line(report: dict[str, Any]) -> str:
     return f"{size_line(report)}: {seconds} s, {rate / (scale or 1):,.1f} {prefix}evaluations a second"
 
 
-def first_failure(results: Sequence[Result]) -> Result | None:
+def first_failure(results: Results) -> Result | None:
     """The one to look at first: the earliest mismatch, or else the first that failed, or else a time-out."""
-    failures = [result for result in results if result.status != "pass"]
-    return min(failures, key=lambda r: (r.mismatch.cycle if r.mismatch else np.inf, r.status), default=None)
+    return min(results.failures, key=lambda r: (r.mismatch.cycle if r.mismatch else np.inf, r.status), default=None)
 
 
-def failure_lines(scenario: Scenario, results: Sequence[Result]) -> Iterator[str]:
-    wrong = sorted(
-        ((r.mismatch.cycle, r.dataset, r.mismatch) for r in results if r.mismatch), key=lambda item: item[:2]
-    )
-    for cycle, dataset, mismatch in wrong[:_MISMATCHES_SHOWN]:
-        name = f" ({_plain(scenario.name(dataset))})" if scenario.names else ""
-        yield f"mismatch in cycle {cycle}, data set {dataset}{name}, {mismatch}"
+def failure_lines(scenario: Scenario, results: Results) -> Iterator[str]:
+    wrong = sorted(((r.mismatch.cycle, r) for r in results.failures if r.mismatch), key=lambda item: item[0])
+    for cycle, result in wrong[:_MISMATCHES_SHOWN]:
+        name = f" ({_plain(result.name)})" if scenario.names else ""
+        yield f"mismatch in cycle {cycle}, data set {result.dataset}{name}, {result.mismatch}"
     if len(wrong) > _MISMATCHES_SHOWN:
         yield f"and {counted(len(wrong) - _MISMATCHES_SHOWN, 'more data set')}; --report lists them all"
-    if scenario.until is not None:
-        yield from _table([r for r in results if r.status != "pass" or len(results) <= _WHOLE_TABLE])
+    if scenario.has_endings:
+        yield from _table(results.all() if len(scenario.datasets) <= _WHOLE_TABLE else results.failures)
+
+
+def extent_lines(results: Results) -> Iterator[str]:
+    """How far the mismatches reach."""
+    wrong = [result for result in results.failures if result.differing_ports]
+    if wrong:
+        ports = list(dict.fromkeys(port for result in wrong for port in result.differing_ports or ()))
+        among = f" in {counted(len(wrong), 'data set')}" if len(wrong) > 1 else ""
+        cycles = counted(sum(result.differing_cycles or 0 for result in wrong), "cycle")
+        yield f"{cycles} differed{among}, on {counted(len(ports), 'port')}: {listed(ports, 50)}"
 
 
 def total_lines(report: dict[str, Any], has_endings: bool) -> Iterator[str]:
@@ -185,8 +227,10 @@ def junit(top: str, results: Sequence[Result], seconds: float) -> bytes:
     totals = {"tests": len(results), "failures": sum(r.status != "pass" for r in results), "errors": 0}
     root = ElementTree.Element("testsuites", {key: str(value) for key, value in totals.items()})
     suite = add(root, "testsuite", name=top, **totals, skipped=0, time=f"{seconds:.3f}")
+    uses = Counter(result.name for result in results)
     for result in results:
-        case = add(suite, "testcase", classname=top, name=result.name, time=f"{seconds / len(results):.6f}")
+        name = result.name if uses[result.name] == 1 else f"{result.name} (data set {result.dataset})"
+        case = add(suite, "testcase", classname=top, name=name, time=f"{seconds / len(results):.6f}")
         if result.status != "pass":
             failure = add(case, "failure", type=result.status, message=result.reason)
             failure.text = f"data set {result.dataset}, cycle {result.cycle}: {failure.get('message')}"

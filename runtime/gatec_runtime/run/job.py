@@ -96,15 +96,16 @@ def _launch(bundle: Bundle, options: Options, keep_outputs: bool, command: list[
         facts |= _measurements(scenario, loop, chip)
         chip.unload()
 
-        has_verdicts = scenario.expected or scenario.until is not None or options.junit
-        results = list(report.results_of(scenario, loop.verdicts)) if has_verdicts else []
-        facts |= report.describe_checks(scenario, results, _compared_bits(scenario, loop))
+        results = report.Results(scenario, loop.verdicts)
+        listing = keep_outputs or options.report is not None
+        facts |= report.describe_checks(scenario, results, _compared_bits(scenario, loop), listing)
         _write_reports(recorder, facts, results)
         recorder.commit()
     failure = report.first_failure(results)
     replay = replay_lines(command, options, failure, scenario.cycles) if failure else []
-    totals = report.total_lines(facts, has_endings=scenario.until is not None)
-    lines = [*notes, *report.failure_lines(scenario, results), *replay, report.speed_line(facts), *totals]
+    totals = report.total_lines(facts, scenario.has_endings)
+    lines = [*notes, *report.failure_lines(scenario, results), *replay, *report.extent_lines(results)]
+    lines += [report.speed_line(facts), *totals]
     return Outcome("\n".join(lines), facts, recorder.outputs, 1 if failure else 0)
 
 
@@ -150,11 +151,11 @@ def _compared_bits(scenario: Scenario, loop: Loop) -> int:
     return int(compared.sum())
 
 
-def _write_reports(recorder: Recorder, facts: dict[str, Any], results: list[report.Result]) -> None:
+def _write_reports(recorder: Recorder, facts: dict[str, Any], results: report.Results) -> None:
     if recorder.report:
         recorder.report.write(json.dumps(facts, indent=1).encode() + b"\n")
     if recorder.junit:
-        recorder.junit.write(report.junit(facts["top"], results, facts["seconds"]))
+        recorder.junit.write(report.junit(facts["top"], results.all(), facts["seconds"]))
 
 
 def _dry_run_lines(bundle: Bundle, scenario: Scenario, seats: list[Seat], facts: dict[str, Any]) -> Iterator[str]:

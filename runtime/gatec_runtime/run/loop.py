@@ -15,18 +15,22 @@ from gatec_runtime.observe.observer import Observer
 from gatec_runtime.results.checkpoint import Checkpoints, Position
 from gatec_runtime.results.recorder import Recorder
 from gatec_runtime.results.verdicts import Verdicts
+from gatec_runtime.run.bursts import Timing
+from gatec_runtime.run.endings import Ender
 from gatec_runtime.support.guard import Stopped, handling_stops, log
 from gatec_runtime.support.progress import progress
 from gatec_runtime.support.values import Values, value_size, value_type, word_axis
 from gatec_runtime.workers.loaded import LoadedChip
-from gatec_runtime.workers.sources import Vector, host_values
+from gatec_runtime.workers.sources import Noise, Vector, host_values
 from gatec_runtime.workers.worker import runs
 
 _BURST_SECONDS = 0.25  # progress, signals and hangs are seen between bursts
 _LINKED_BURST_SECONDS = 2.0  # parts are level again at a burst's end, so slow ones get longer to even out their work
 _LINKED_BURST = 64  # cycles enough for that
+_GPU_BURST = 64  # cycles over which a wait for the device costs little, however slow the burst was before
 _BURST_BYTES = 1 << 27
 _SMALL_BURST_BYTES = 1 << 20
+_INSTANT_BYTES = 32  # for its time, its cycle and the clocks' levels
 _LONG_BURST = 512  # enough cycles that longer rows would not stream any better
 _CYCLES_A_LINE = 64  # the cycles that fill a cache line with the narrowest values
 
@@ -43,7 +47,8 @@ class Loop:
         self.verdicts = Verdicts(scenario)
         self.seconds = 0.0
         self._scenario, self._chip, self._recorder, self._checkpoints = scenario, chip, recorder, checkpoints
-        self._watched = [*([] if scenario.until is None else [scenario.until]), *scenario.passing]
+        self._ender: Ender | None = None
+        self._next_step = 0
         self._pace = 1
         self._stop_signal = 0
 
@@ -74,8 +79,10 @@ class Loop:
 
     def _run_batch(self, cycle: int, advance: Callable[[int], object]) -> None:
         datasets = self._chip.datasets
+        if self._scenario.has_endings:
+            self._ender = Ender(self._scenario, self._chip, self.verdicts, may_stop=not self._recorder.observers)
         longest = self._longest_burst()
-        self._chip.cycle = cycle
+        self._chip.cycle = self._next_step = cycle
         while cycle < self._scenario.cycles and self.verdicts.running(datasets).any():
             with self._timed():
                 watching = self._observe(cycle)
@@ -94,13 +101,20 @@ class Loop:
         scenario, datasets = self._scenario, self._chip.datasets
         started = time.perf_counter()
         recorded = self._recorder.output_views(datasets, cycles)
-        outputs = recorded or {port: self._room_for(port, cycles) for port in self._watched}
-        found = self._chip.run(cycles, scenario.inputs, outputs, scenario.expected)
-        self._dump(self.verdicts.note_endings(datasets, cycles, outputs))
-        for share, mismatches in found:
-            self.verdicts.note_mismatches(share, mismatches)
-        if recorded and scenario.until is not None:
+        outputs = recorded or {
+            port: self._room_for(port, cycles) for port in (self._ender.ports if self._ender else ())
+        }
+        timing = Timing.of(scenario, cycles, self._next_step)
+        self._next_step = timing.steps.stop
+        if self._ender:
+            self._ender.before_burst()
+        found = timing.run(
+            self._chip, outputs, scenario.expected if cycles.start >= scenario.compare_from else {}, False
+        )
+        if self._ender:
+            self._dump(self._ender.after_burst(timing, outputs))
             self.verdicts.blank_after_ends(datasets, cycles, recorded)
+        self.verdicts.note_differences(cycles, found)
         self._set_pace(len(cycles), time.perf_counter() - started)
 
     def _room_for(self, port: int, cycles: range) -> Values:
@@ -124,21 +138,26 @@ class Loop:
         return watching
 
     def _next_pause(self, cycle: int) -> int:
-        """The next cycle that no burst may run into: the end, a checkpoint, or the first that an observer wants."""
+        """The next cycle that no burst may run into: the end, a checkpoint, or the first to observe or compare."""
         wanted = [observer.cycles_wanted(self._chip.datasets) for observer in self._recorder.observers]
         pauses = [self._scenario.cycles, *(cycles.start for cycles in wanted if cycles and cycles.start > cycle)]
+        if cycle < self._scenario.compare_from:
+            pauses.append(self._scenario.compare_from)
         if self._checkpoints:
             pauses.append(cycle + self._checkpoints.cycles_left())
         return min(pauses)
 
     def _longest_burst(self) -> int:
-        scenario = self._scenario
-        if scenario.dumps and scenario.until is not None:
+        scenario, ender, datasets = self._scenario, self._ender, len(self._chip.datasets)
+        if ender and (ender.polls or (scenario.dumps and not (ender.stops and datasets == 1))):
             return 1  # any cycle may end a data set, whose memories must then be read
-        outputs = range(len(scenario.plan.outputs)) if self._recorder.outputs else self._watched
-        widths = [source.width for source in scenario.inputs.values() if isinstance(source, Vector)]
+        outputs = range(len(scenario.plan.outputs)) if self._recorder.outputs else ender.ports if ender else ()
+        made_here = Vector | Noise if scenario.clocks else Vector
+        widths = [source.width for source in scenario.inputs.values() if isinstance(source, made_here)]
         widths += [scenario.plan.outputs[port].width for port in (*outputs, *scenario.expected)]
-        size = max(1, len(self._chip.datasets) * sum(map(value_size, widths)))
+        size = max(1, datasets * sum(map(value_size, widths)))
+        if scenario.clocks:
+            size = (size + _INSTANT_BYTES) * scenario.clocks.instants_a_cycle
         return max(1, min(_BURST_BYTES // size, max(_LONG_BURST, _SMALL_BURST_BYTES // size)))
 
     def _set_pace(self, cycles: int, seconds: float) -> None:
@@ -146,6 +165,8 @@ class Loop:
         pace = max(1, min(int(rate * _BURST_SECONDS), 64 * cycles))
         if len(self._scenario.plan.parts) > 1:
             pace = max(pace, min(int(rate * _LINKED_BURST_SECONDS), _LINKED_BURST))
+        if self._chip.is_on_gpu:
+            pace = max(pace, _GPU_BURST)
         self._pace = pace
 
     def _save_if_due(self, cycles_run: int, cycle: int) -> None:

@@ -17,12 +17,12 @@ from gatec_runtime.support.values import Values, Words, pack_datasets, slice_dat
 from gatec_runtime.workers.crew import Crew
 from gatec_runtime.workers.initial import Fill
 from gatec_runtime.workers.placement import Seat, SharedMemories, share_out
-from gatec_runtime.workers.sources import Reference, Source
+from gatec_runtime.workers.sources import Compared, Source
 from gatec_runtime.workers.worker import Request, Worker
 
 
 @dataclass(frozen=True, eq=False)
-class _Holding:
+class Holding:
     """What one part holds of some instances of a block."""
 
     part: int
@@ -42,10 +42,13 @@ class LoadedChip:
         self.datasets = range(0)
         self.cycle: int | None = None
         """The next cycle to run, once that is known."""
+        self.latches = self.records = False
+        """Whether every engine is `Latching`, and `Recording`."""
+        self.is_on_gpu = any(seat.gpu for seat in seats)
         self._crew = crew
         self._seats = seats
         self._shared = shared
-        self._shares: dict[int, range] = {}
+        self.shares: dict[int, range] = {}
         self._groups: dict[int, list[tuple[int, int, Group, Indices]]] = {}
         self._ports = [(part.input_ports.tolist(), part.output_ports.tolist()) for part in plan.parts]
 
@@ -53,52 +56,54 @@ class LoadedChip:
         """Start over with these data sets, in their initial state."""
         shares = share_out(datasets, self._seats[-1].copy + 1)
         self.datasets, self.cycle = datasets, None
-        self._shares = {copy: share for copy, share in enumerate(shares) if share}
-        self._call(
+        self.shares = {copy: share for copy, share in enumerate(shares) if share}
+        abilities = self.call(
             {i: (Worker.load, seat, shares[seat.copy], self._shared, fill) for i, seat in enumerate(self._seats)}
         )
+        self.latches, self.records = map(all, zip(*abilities.values(), strict=True))
 
     def unload(self) -> None:
-        self._call(dict.fromkeys(range(len(self._seats)), (Worker.unload,)))
+        self.call(dict.fromkeys(range(len(self._seats)), (Worker.unload,)))
 
     def peak_memory(self) -> int:
         """The sum over all the run's processes."""
         others = [index for index in range(len(self._seats)) if index != self._crew.resident]
-        return host.peak_memory() + sum(self._call(dict.fromkeys(others, (Worker.peak_memory,))).values())
+        return host.peak_memory() + sum(self.call(dict.fromkeys(others, (Worker.peak_memory,))).values())
 
     def run(
         self,
         cycles: range,
         inputs: Mapping[int, Source],
         outputs: Mapping[int, Values],
-        expected: Mapping[int, Reference],
+        expected: Mapping[int, Compared],
         commit: bool = True,
+        record: bool = False,
     ) -> list[tuple[range, Mismatches]]:
         """Run some cycles and fill `outputs`. Gives what each worker found wrong, with the data sets that it holds."""
         requests: dict[int, Request] = {}
-        for copy, share in self._shares.items():
+        for copy, share in self.shares.items():
             for part, (input_ports, output_ports) in enumerate(self._ports):
-                index = self._index(copy, part)
+                index = self.index(copy, part)
                 given = {port: inputs[port].window(share, cycles) for port in input_ports}
                 compared: dict[int, Expected] = {
                     p: expected[p].window(share, cycles) for p in output_ports if p in expected
                 }
                 wanted = [port for port in output_ports if port in outputs]
                 if index == self._crew.resident:
-                    filled, wanted = {port: outputs[port][self._rows(share)] for port in wanted}, []
+                    filled, wanted = {port: outputs[port][self.rows(share)] for port in wanted}, []
                 else:
                     filled = {}
                 requests[index] = (
                     Worker.run,
-                    Burst(cycles.start, len(cycles), given, filled, compared, commit),
+                    Burst(cycles.start, len(cycles), given, filled, compared, commit, record),
                     wanted,
                 )
         self.cycle = cycles.start
         found = []
-        for index, (mismatches, sent) in self._call(requests).items():
-            share = self._shares[self._seats[index].copy]
+        for index, (mismatches, sent) in self.call(requests).items():
+            share = self.shares[self._seats[index].copy]
             for port, values in sent.items():
-                outputs[port][self._rows(share)] = values
+                outputs[port][self.rows(share)] = values
             if mismatches is not None:
                 found.append((share, mismatches))
         self.cycle = cycles.stop if commit else cycles.start
@@ -113,28 +118,28 @@ class LoadedChip:
         slots = len(self.plan.blocks[block].initial)
         states = {
             copy: np.zeros((len(instances), slots, word_count(len(share))), np.uint64)
-            for copy, share in self._shares.items()
+            for copy, share in self.shares.items()
         }
-        holdings = [holding for holding in self._holdings(block, instances) if len(holding.group.slots)]
-        replies = self._call(
-            {self._index(copy, h.part): (Worker.read_state, h.number, h.places) for copy in states for h in holdings}
+        holdings = [holding for holding in self.holdings(block, instances) if len(holding.group.slots)]
+        replies = self.call(
+            {self.index(copy, h.part): (Worker.read_state, h.number, h.places) for copy in states for h in holdings}
         )
         for copy, state in states.items():
             for holding in holdings:
-                state[np.ix_(holding.which, holding.group.slots)] = replies[self._index(copy, holding.part)]
-        if all(self._rows(share).start % 64 == 0 for share in self._shares.values()):
+                state[np.ix_(holding.which, holding.group.slots)] = replies[self.index(copy, holding.part)]
+        if all(self.rows(share).start % 64 == 0 for share in self.shares.values()):
             return np.concatenate(list(states.values()), axis=-1)
-        bits = [unpack_datasets(states[copy], len(share)) for copy, share in self._shares.items()]
+        bits = [unpack_datasets(states[copy], len(share)) for copy, share in self.shares.items()]
         return pack_datasets(np.concatenate(bits, axis=-1))
 
     def write_state(self, block: int, instances: Indices, state: Words) -> None:
         requests: dict[int, Request] = {}
-        for holding in self._holdings(block, instances):
+        for holding in self.holdings(block, instances):
             own = state[np.ix_(holding.which, holding.group.slots)]
-            for copy, share in self._shares.items() if own.size else ():
-                words = slice_datasets(own, self._rows(share).start, len(share))
-                requests[self._index(copy, holding.part)] = (Worker.write_state, holding.number, holding.places, words)
-        self._call(requests)
+            for copy, share in self.shares.items() if own.size else ():
+                words = slice_datasets(own, self.rows(share).start, len(share))
+                requests[self.index(copy, holding.part)] = (Worker.write_state, holding.number, holding.places, words)
+        self.call(requests)
 
     def read_memory(
         self, block: int, memory: int, instances: Indices, rows: range, datasets: range | None = None
@@ -146,14 +151,14 @@ class LoadedChip:
         contents = np.empty((len(instances), len(datasets), len(rows), words), np.uint64)
         requests: dict[int, Request] = {}
         homes = {}
-        for holding, number in self._memory_holdings(block, memory, instances):
-            for copy, share in self._shares.items():
+        for holding, number in self.memory_holdings(block, memory, instances):
+            for copy, share in self.shares.items():
                 if both := range(max(share.start, datasets.start), min(share.stop, datasets.stop)):
-                    index = self._index(copy, holding.part)
+                    index = self.index(copy, holding.part)
                     own = range(both.start - share.start, both.stop - share.start)
                     requests[index] = (Worker.read_memory, holding.number, number, holding.places, rows, own)
                     homes[index] = (holding.which, slice(both.start - datasets.start, both.stop - datasets.start))
-        for index, reply in self._call(requests).items():
+        for index, reply in self.call(requests).items():
             contents[homes[index]] = reply
         return contents
 
@@ -175,35 +180,35 @@ class LoadedChip:
                 )
             contents = contents[:, :1]
         requests: dict[int, Request] = {}
-        for holding, number in self._memory_holdings(block, memory, instances):
+        for holding, number in self.memory_holdings(block, memory, instances):
             own = contents[holding.which] if len(contents) > 1 else contents
-            for copy, share in self._shares.items():
-                words = own[:, self._rows(share)] if own.shape[1] > 1 else own
-                marks = given[self._rows(share)] if given is not None and len(given) > 1 else given
+            for copy, share in self.shares.items():
+                words = own[:, self.rows(share)] if own.shape[1] > 1 else own
+                marks = given[self.rows(share)] if given is not None and len(given) > 1 else given
                 request = (Worker.write_memory, holding.number, number, holding.places, first_row, words, marks)
-                requests[self._index(copy, holding.part)] = request
-        self._call(requests)
+                requests[self.index(copy, holding.part)] = request
+        self.call(requests)
 
     def is_shared(self, block: int, memory: int) -> bool:
         return (block, memory) in self._shared
 
-    def _call(self, requests: Mapping[int, Request]) -> dict[int, Any]:
+    def call(self, requests: Mapping[int, Request]) -> dict[int, Any]:
         return self._crew.call(requests, self.cycle)
 
-    def _index(self, copy: int, part: int) -> int:
+    def index(self, copy: int, part: int) -> int:
         return copy * len(self.plan.parts) + part
 
-    def _rows(self, share: range) -> slice:
+    def rows(self, share: range) -> slice:
         return slice(share.start - self.datasets.start, share.stop - self.datasets.start)
 
-    def _holdings(self, block: int, instances: Indices) -> Iterator[_Holding]:
+    def holdings(self, block: int, instances: Indices) -> Iterator[Holding]:
         if block not in self._groups:
             self._groups[block] = list(self._find_groups(block))
         for part, number, group, place_of in self._groups[block]:
             places = place_of[np.asarray(instances)]
             which = np.flatnonzero(places >= 0)
             if len(which):
-                yield _Holding(part, number, group, which, places[which])
+                yield Holding(part, number, group, which, places[which])
 
     def _find_groups(self, block: int) -> Iterator[tuple[int, int, Group, Indices]]:
         for index, part in enumerate(self.plan.parts):
@@ -213,8 +218,8 @@ class LoadedChip:
                     place_of[group.instances] = np.arange(len(group.instances))
                     yield index, number, group, place_of
 
-    def _memory_holdings(self, block: int, memory: int, instances: Indices) -> Iterator[tuple[_Holding, int]]:
+    def memory_holdings(self, block: int, memory: int, instances: Indices) -> Iterator[tuple[Holding, int]]:
         """The holdings that have the memory, each with its number in their group."""
-        for holding in self._holdings(block, instances):
+        for holding in self.holdings(block, instances):
             for number in np.flatnonzero(holding.group.memories == memory):
                 yield holding, int(number)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,7 +71,15 @@ class Noise:
         return Random(self.key)
 
 
-Source = Vector | Pulse | Noise
+class Source(Protocol):
+    @property
+    def width(self) -> int: ...
+
+    def window(self, datasets: range, cycles: range) -> Values | Random: ...
+
+
+class Compared(Protocol):
+    def window(self, datasets: range, cycles: range) -> Expected: ...
 
 
 def host_values(source: Source, datasets: range, cycles: range) -> Values:

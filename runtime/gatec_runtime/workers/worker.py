@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,19 @@ from numpy.typing import NDArray
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.bundle.plan import Indices
 from gatec_runtime.engines import host
-from gatec_runtime.engines.engine import Burst, Engine, Link, Mismatches, Setup
+from gatec_runtime.engines.engine import (
+    Burst,
+    Endings,
+    Engine,
+    History,
+    Latching,
+    Link,
+    Mismatches,
+    Recording,
+    Setup,
+    Until,
+    Watch,
+)
 from gatec_runtime.engines.link import exchanges
 from gatec_runtime.support.values import Values, Words, value_type, word_axis, word_count
 from gatec_runtime.workers.initial import Fill, initialise
@@ -38,11 +50,11 @@ class Worker:
         method, *arguments = request
         return method(self, *arguments)
 
-    def load(self, seat: Seat, datasets: range, shared: SharedMemories, fill: Fill) -> None:
-        """Start over, with these data sets."""
+    def load(self, seat: Seat, datasets: range, shared: SharedMemories, fill: Fill) -> tuple[bool, bool]:
+        """Start over, with these data sets. Gives whether the engine is `Latching`, and whether it is `Recording`."""
         self.unload()
         if not datasets:
-            return
+            return True, True
         link = None
         if self._connect and exchanges(self._bundle.plan.parts[seat.part]):
             link = self._connect(seat, word_count(len(datasets)))
@@ -55,6 +67,7 @@ class Worker:
             self._engine = _engine_for(seat)(self._bundle, self._setup)
         self._datasets = len(datasets)
         initialise(self._engine, self._bundle.plan, self._setup, fill)
+        return isinstance(self._engine, Latching), isinstance(self._engine, Recording)
 
     def unload(self) -> None:
         if self._datasets:
@@ -71,6 +84,18 @@ class Worker:
         if outputs:
             burst = dataclasses.replace(burst, outputs={**burst.outputs, **outputs})
         return self._engine.run(burst), outputs
+
+    def watch_endings(self, until: Until) -> bool:
+        return cast(Latching, self._engine).watch_endings(until)
+
+    def endings(self) -> Endings:
+        return cast(Latching, self._engine).endings()
+
+    def watch_state(self, watch: Watch) -> None:
+        cast(Recording, self._engine).watch_state(watch)
+
+    def history(self) -> History:
+        return cast(Recording, self._engine).history()
 
     def read_state(self, group: int, places: Indices) -> Words:
         return _joined([self._engine.read_state(group, run.start, run.stop) for _, run in runs(places)])

@@ -15,7 +15,8 @@ from gatec_runtime.engines.cpu.machine import allocate, supported_targets
 from gatec_runtime.engines.cpu.ports import BurstRecord, Ports
 from gatec_runtime.engines.cpu.steps import Steps
 from gatec_runtime.engines.cpu.storage import Storage
-from gatec_runtime.engines.engine import Burst, Mismatches, Setup
+from gatec_runtime.engines.cpu.watch import EndingsRecord
+from gatec_runtime.engines.engine import Burst, Endings, Mismatches, Setup, Until
 from gatec_runtime.errors import InputError, RunError
 from gatec_runtime.support import ffi
 from gatec_runtime.support.values import Words
@@ -37,6 +38,8 @@ def _stop_pool(library: ffi.Library, pool: int, process: int) -> None:
 
 class CpuEngine:
     """An `Engine` of gatec_runtime.engines.engine."""
+
+    _endings: EndingsRecord | None = None
 
     def __init__(self, bundle: Bundle, setup: Setup) -> None:
         if setup.target not in supported_targets():
@@ -71,12 +74,21 @@ class CpuEngine:
     def run(self, burst: Burst) -> Mismatches | None:
         if not self._stop.alive:
             raise ValueError("the engine is closed")
-        record = BurstRecord(self._ports, burst, self._layout.setup.datasets)
+        endings = ctypes.addressof(self._endings.record) if self._endings and burst.commit else 0
+        record = BurstRecord(self._ports, burst, self._layout.setup.datasets, endings)
         self._make_staging(record.staging_rows)
         done = self._library.run(self._record, record.address)
         if done < burst.cycles:
             raise RunError(f"part {self._layout.setup.part} lost the other parts in cycle {burst.first_cycle + done}")
-        return record.mismatches
+        return record.found()
+
+    def watch_endings(self, until: Until) -> bool:
+        self._endings = EndingsRecord(self._layout, self._ports, until)
+        return bool(self._endings.record.may_stop)
+
+    def endings(self) -> Endings:
+        assert self._endings
+        return self._endings.endings
 
     def read_state(self, group: int, start: int, stop: int) -> Words:
         return self._groups[group].read_state(start, stop)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import math
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from gatec_runtime.bundle.plan import Part, Plan
 from gatec_runtime.engines.cpu import records
 from gatec_runtime.engines.engine import Burst, Mismatches, Random
-from gatec_runtime.support.values import Values, word_count
+from gatec_runtime.support.values import Values, Words, word_count
 
 _CACHE_LINE = 64
 _RUN_BYTES = 256  # as in native/cpu/windows.c
@@ -36,9 +37,10 @@ class Ports:
 class BurstRecord:
     """A `struct burst`, with all that it points to."""
 
-    def __init__(self, ports: Ports, burst: Burst, datasets: int) -> None:
+    def __init__(self, ports: Ports, burst: Burst, datasets: int, endings: int = 0, history: int = 0) -> None:
         self._heap = records.Heap()
-        self._burst = burst
+        self._burst, self._words = burst, word_count(datasets)
+        self._wrong: dict[int, Words] = {}
         self.staging_rows = 0
         inputs = [self._input(*port) for port in ports.inputs]
         outputs = [
@@ -54,6 +56,8 @@ class BurstRecord:
             output_count=len(outputs),
             outputs=self._heap.records(outputs),
             staging_rows=self.staging_rows,
+            endings=endings,
+            history=history,
         )
         self.mismatches = None
         if burst.expected:
@@ -66,6 +70,11 @@ class BurstRecord:
             record.failed_value = self._heap.array(seen)
             record.failed_value_words = seen.shape[1]
         self.address = self._heap.records([record])
+
+    def found(self) -> Mismatches | None:
+        """When the burst has run."""
+        wrong = {port: words[:-1].reshape(-1, self._words) for port, words in self._wrong.items() if words[-1]}
+        return self.mismatches and dataclasses.replace(self.mismatches, wrong=wrong)
 
     def _input(self, port: int, width: int, first_signal: int) -> Any:
         values = self._burst.inputs[port]
@@ -80,6 +89,8 @@ class BurstRecord:
                 raise ValueError("an output array must hold each data set's cycles end to end")
             output.seen = self._values(seen, width, seen.strides[0], steady=False)
         if expected := self._burst.expected.get(port):
+            self._wrong[port] = np.zeros(self._burst.cycles * self._words + 1, np.uint64)
+            output.wrong = self._wrong[port].ctypes.data
             output.expected = self._source(expected.values, width)
             if expected.mask is not None:
                 output.mask = self._source(expected.mask, width)

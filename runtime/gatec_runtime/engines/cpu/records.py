@@ -31,12 +31,20 @@ Workspace = structure("engine.h:workspace", "frames local trial_state rows signa
 Engine = structure("engine.h:engine", "datasets first_dataset words groups slab_count slabs workspaces pool link")
 Values = structure("engine.h:values", "data value_bytes dataset_stride steady window lead staging")
 Input = structure("engine.h:input", "width first_signal key", values=Values)
-Output = structure("engine.h:output", "port width signals", seen=Values, expected=Values, mask=Values)
+Output = structure("engine.h:output", "port width signals wrong", seen=Values, expected=Values, mask=Values)
 Burst = structure(
     "engine.h:burst",
     "first_cycle cycles commit input_count inputs output_count outputs "
-    "failed failed_cycle failed_port failed_value failed_value_words staging_rows",
+    "failed failed_cycle failed_port failed_value failed_value_words staging_rows endings history",
 )
+Latched = structure("watch.h:latched", "width signals values")
+Endings = structure(
+    "watch.h:endings",
+    "may_stop running ending cycle port_width port_signals kept_count kept "
+    "group memory instance row_count address_bits addresses mask rows",
+)
+UndoLog = structure("watch.h:undo_log", "group memory count places before")
+History = structure("watch.h:history", "dataset slot_count sources state log_count logs")
 
 
 class Heap:

@@ -1,7 +1,7 @@
 /* The cycle loop. Threads take whole slabs if there are several, and otherwise share the steps of the only one. */
 #include <string.h>
 
-#include "engine.h"
+#include "watch.h"
 
 enum { PORT_CHORE_WORDS = 8 };
 
@@ -64,16 +64,21 @@ static int run_phase(const struct moment *now, const struct phase *phase, const 
 static int64_t run_slab(const struct engine *engine, const struct burst *burst, int64_t number, int64_t thread) {
     const struct slab *slab = &engine->slabs[number];
     const struct workspace *space = &engine->workspaces[thread];
-    struct moment now = {engine, burst, slab, space->signals, space->staging, 0};
+    struct moment now = {engine, burst, slab, space->signals, space->staging, 0, burst->cycles};
+    if (burst->endings && has_ended(&now)) return burst->cycles;
     memset(now.signals, 0, 8 * slab->words);
     memset(now.signals + slab->words, 0xFF, 8 * slab->words);
-    for (; now.cycle < burst->cycles; now.cycle++) {
+    for (; now.cycle < now.cycles; now.cycle++) {
+        if (burst->history) record_state(&now);
+        if (burst->endings) check_word(&now);
         handle_ports(&now, apply_inputs);
         for (int64_t i = 0; i < slab->phase_count; i++)
             if (run_phase(&now, &slab->phases[i], space)) return now.cycle;
+        if (burst->endings && latch_endings(&now)) now.cycles = now.cycle + 1;
         handle_ports(&now, sample_outputs);
     }
-    return now.cycle;
+    if (burst->history) record_state(&now);
+    return burst->cycles;
 }
 
 static void slab_chore(const void *context, int64_t number, int64_t thread) {

@@ -146,6 +146,7 @@ struct input {
 struct output {
     int64_t port, width;
     const int32_t *signals;
+    uint64_t *wrong; /* [cycle][word]: the data sets in which it differed, and then whether any did */
     struct values seen, expected, mask;
 };
 
@@ -161,6 +162,8 @@ struct burst {
     uint64_t *failed_value;
     int64_t failed_value_words;
     int64_t staging_rows; /* of each column */
+    const struct endings *endings; /* these two are in watch.h, and may be null */
+    const struct history *history;
 };
 
 /* One slab in one cycle of a burst. */
@@ -169,7 +172,8 @@ struct moment {
     const struct burst *burst;
     const struct slab *slab;
     uint64_t *signals, *staging;
-    int64_t cycle; /* counted from the start of the burst */
+    int64_t cycle;  /* counted from the start of the burst */
+    int64_t cycles; /* the burst's, or fewer once the slab's data sets have ended */
 };
 
 /* Whose lanes the words of a tile are. */
@@ -201,6 +205,9 @@ void read_memory(const struct memory *memory, const struct access *read, const s
                  uint64_t *rows);
 void write_memory(const struct memory *memory, const struct access *write, const struct lanes *lanes,
                   const vector *frame, uint64_t *rows);
+
+/* Call it before each `write_memory` of a burst that has a history. */
+void note_write(const struct moment *now, int64_t group, const struct access *write, const struct tile *tile);
 
 /* These two work on the slab's words from `start`, where a tile starts, up to `stop`. */
 void apply_inputs(const struct moment *now, int64_t start, int64_t stop);

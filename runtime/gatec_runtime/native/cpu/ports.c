@@ -31,7 +31,7 @@ static struct window window_at(const struct moment *now, const struct values *va
         .datasets = least(64 * least(TILE_WORDS, now->slab->words - word), now->engine->datasets - dataset),
         .value_bytes = values->value_bytes,
         .width = width,
-        .cycles = least(values->window - place_in_window(values, cycle), now->burst->cycles - cycle),
+        .cycles = least(values->window - place_in_window(values, cycle), now->cycles - cycle),
         .rows = staged(now, values, width, cycle, word),
         .words = column_words(now),
     };
@@ -103,7 +103,7 @@ static void record(const struct moment *now, const struct output *output, int64_
         for (int64_t word = start; word < stop; word += TILE_WORDS, to += column_size)
             store_words(to, load(from + word), step);
     }
-    if (place + 1 < seen->window && now->cycle + 1 < now->burst->cycles) return;
+    if (place + 1 < seen->window && now->cycle + 1 < now->cycles) return;
     for (int64_t word = start; word < stop; word += TILE_WORDS) {
         struct window window = window_at(now, seen, width, now->cycle - least(place, now->cycle), word);
         write_window(&window);
@@ -113,7 +113,11 @@ static void record(const struct moment *now, const struct output *output, int64_
 static void note_failures(const struct moment *now, const struct output *output, int64_t word, uint64_t wrong) {
     const struct burst *burst = now->burst;
     int64_t word_of_run = now->slab->first_word + word;
-    wrong &= live_lanes(now->engine->datasets, word_of_run) & ~burst->failed[word_of_run];
+    wrong &= live_lanes(now->engine->datasets, word_of_run);
+    if (!wrong) return;
+    output->wrong[now->cycle * now->engine->words + word_of_run] = wrong;
+    __atomic_store_n(&output->wrong[burst->cycles * now->engine->words], 1, __ATOMIC_RELAXED);
+    wrong &= ~burst->failed[word_of_run];
     if (wrong) burst->failed[word_of_run] |= wrong;
     for (; wrong; wrong &= wrong - 1) {
         int64_t lane = __builtin_ctzll(wrong), dataset = 64 * word_of_run + lane;
@@ -147,5 +151,5 @@ void sample_outputs(const struct moment *now, int64_t start, int64_t stop) {
         if (output->seen.data) record(now, output, start, stop);
         if (output->expected.data) compare(now, output, start, stop);
     }
-    if (now->cycle + 1 == now->burst->cycles) finish_streams();
+    if (now->cycle + 1 == now->cycles) finish_streams();
 }
