@@ -16,6 +16,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import gatec
 import gatec_runtime
 from benchmarks.gpu.run import ARCHIVE, JOBS
@@ -27,6 +29,7 @@ from gatec_runtime.support.guard import guarded
 
 ROOT = Path(__file__).resolve().parents[2]
 MOST_BYTES = 50_000_000
+_FOR_REBUILDING = ("gatec/backends/cuda/nvrtc.py", "gatec/support/toolchain.py")
 
 Job = dict[str, Any]
 """A name, a bundle and the arguments of its `run`. One that is `timed` is given as many cycles as timing needs."""
@@ -41,7 +44,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="gatec-gpu-") as scratch:
         kit = Path(scratch)
         add_suite(kit, arguments.target)
-        jobs = add_mac8(kit, arguments.target)
+        jobs = add_mac8(kit, arguments.target) + add_core(kit, arguments.target)
         for parts in (1, 2, 4):
             jobs += add_chip(kit, arguments.target, Workload(SMALL, layers=4, experts=8, tokens=200), parts)
         if arguments.full:
@@ -77,6 +80,24 @@ def add_mac8(kit: Path, targets: list[str]) -> list[Job]:
     return [{"bundle": "mac8"} | job for job in (checked, *timed)]
 
 
+def add_core(kit: Path, targets: list[str], datasets: int = 4096, cycles: int = 8000) -> list[Job]:
+    """A processor with a different random program in each data set, and so with every lane at its own address."""
+    print("compiling the core", file=sys.stderr)
+    source, random = Path(__file__).with_name("core.v"), np.random.default_rng(0)
+    programs = random.integers(1 << 32, size=(1, datasets, 256), dtype=np.uint32)
+    programs[0, :, 0] = random.integers(cycles // 2, cycles - 8, datasets)
+    np.save(kit / "programs.npy", programs)
+    on_cpu, checked = gatec.compile(source, clocks=["clk"], targets=["cpu"]), min(cycles, 64)
+    on_cpu.run(images={"ram": programs}, reset="rst", cycles=checked, device="cpu", output=kit / "core.npz")
+    gatec.compile(source, clocks=["clk"], targets=targets, output=kit / "core")
+    inputs = ["--image", "ram=programs.npy", "--reset", "rst", "--cycles"]
+    jobs = {
+        "core, checked": [*inputs, str(checked), "--expect", "core.npz"],
+        f"core, {datasets:,} programs": [*inputs, str(cycles), "--until", "done"],
+    }
+    return [{"name": name, "bundle": "core", "arguments": arguments} for name, arguments in jobs.items()]
+
+
 def add_chip(kit: Path, targets: list[str], workload: Workload, parts: int) -> list[Job]:
     name = f"{workload.stage.name}-{workload.layers}x{workload.experts}-in-{parts}"
     print("compiling", name, file=sys.stderr)
@@ -93,8 +114,14 @@ def add_chip(kit: Path, targets: list[str], workload: Workload, parts: int) -> l
 def pack(kit: Path, jobs: list[Job], folder: Path) -> int:
     """Gives the archive's size."""
     (kit / JOBS).write_text(json.dumps(jobs, indent=2))
-    for unused in [*kit.rglob("*.cu"), *(kit / bundle / PROBES for bundle in {job["bundle"] for job in jobs})]:
-        unused.unlink()  # a run reads neither the sources nor, unless it traces, the netlist
+    for bundle in {job["bundle"] for job in jobs}:
+        (kit / bundle / PROBES).unlink()  # only a run that traces reads the netlist
+    for script in ("journal.py", "rebuild.py"):
+        shutil.copy(Path(__file__).with_name(script), kit)
+    for module in _FOR_REBUILDING:
+        (kit / module).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / module, kit / module)
+    (kit / "gatec" / "__init__.py").touch()
     folder.mkdir(parents=True, exist_ok=True)
     with tarfile.open(folder / ARCHIVE, "w:xz", preset=3) as archive:
         archive.add(kit, ".")

@@ -1,4 +1,4 @@
-"""Run the behavioural suite and then the benchmarks on this machine's GPU, and write one JSON file.
+"""Run the behavioural suite and then the benchmarks on this machine's GPU, and keep one JSON file up to date.
 
 It needs the archive that prepare.py wrote beside it, NumPy, pytest and the CUDA bindings, and no network.
 
@@ -9,6 +9,8 @@ example:
 from __future__ import annotations
 
 import argparse
+import contextlib
+import importlib
 import json
 import os
 import signal
@@ -17,18 +19,19 @@ import sys
 import tarfile
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 ARCHIVE = "gatec-gpu.tar.xz"
 JOBS = "jobs.json"
-FORMAT = 1
+FORMAT = 2
 
 _TRIAL_CYCLES = 32
 _TIMED_SECONDS = 2
 _SUITES_SHARE = 0.6  # of the time, so that a slow suite cannot starve the benchmarks
+_TESTS_SECONDS = 90  # after which a test is taken to hang
 _FIGURES = ("gates", "datasets", "cycles", "parts", "device_name", "target", "seconds", "evaluations_per_second")
 
 
@@ -39,24 +42,28 @@ class Kit:
     folder: Path
     deadline: float
 
-    def python(self, *arguments: str, share: float = 1) -> tuple[bool, str]:
-        """Whether the program succeeded within that share of the time that is left, and the end of its output."""
-        with subprocess.Popen(
-            [sys.executable, *arguments],
-            cwd=self.folder,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            process_group=0,
-        ) as process:
+    def python(self, *arguments: str, goes_on: Callable[[], bool] = lambda: True, **variables: str) -> tuple[bool, str]:
+        """Whether the program succeeded in time, and the end of its output. `goes_on` is asked five times a second."""
+        with (
+            tempfile.TemporaryFile() as log,
+            subprocess.Popen(
+                [sys.executable, *arguments],
+                cwd=self.folder,
+                env=os.environ | variables,
+                stdout=log,
+                stderr=log,
+                process_group=0,
+            ) as process,
+        ):
             try:
-                output = process.communicate(timeout=max(0, share * (self.deadline - time.monotonic())))[0]
-            except subprocess.TimeoutExpired:
-                return False, "out of time"
+                while process.poll() is None and time.monotonic() < self.deadline and goes_on():
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        process.wait(0.2)
             finally:
-                if process.poll() is None:
+                if late := process.poll() is None:
                     os.killpg(process.pid, signal.SIGKILL)
-        return process.returncode == 0, output[-4000:]
+            log.seek(0)
+            return process.returncode == 0, log.read()[-4000:].decode(errors="replace") + "out of time" * late
 
 
 def main() -> int:
@@ -64,24 +71,32 @@ def main() -> int:
     parser.add_argument("results", type=Path, metavar="FILE.json")
     parser.add_argument("--seconds", type=float, default=450, help="give up what is left after this long (450)")
     parser.add_argument("-k", default="", metavar="EXPRESSION", help="only these tests, as for pytest")
+    parser.add_argument("--rebuild", action="store_true", help="first build the kernels with this machine's NVRTC")
     arguments = parser.parse_args()
     results: dict[str, Any] = {"format": FORMAT, "passed": False}
 
     def save(**news: Any) -> None:
         results.update(news)
-        arguments.results.write_text(json.dumps(results, indent=2) + "\n")
+        draft = Path(f"{arguments.results}.partial")
+        draft.write_text(json.dumps(results, indent=2) + "\n")
+        draft.replace(arguments.results)
 
     with tempfile.TemporaryDirectory(prefix="gatec-gpu-") as folder:
         kit = Kit(Path(folder), time.monotonic() + arguments.seconds)
         with tarfile.open(Path(__file__).with_name(ARCHIVE)) as archive:
             archive.extractall(folder, filter="data")
         save(**describe_machine(kit))
+        if arguments.rebuild and "error" not in results:
+            rebuilt, output = kit.python("rebuild.py", GATEC_CACHE=str(kit.folder / "cache"))
+            save(**{"rebuilt_with" if rebuilt else "error": output.strip()})
         if "error" in results:
             print("error:", results["error"], file=sys.stderr)
             return 3
-        save(suite=run_suite(kit, arguments.k), benchmarks=[])
+        save(benchmarks=[])
+        run_suite(kit, arguments.k, lambda suite: save(suite=suite))
         for job in json.loads((kit.folder / JOBS).read_text()):
-            save(benchmarks=[*results["benchmarks"], run_job(kit, job)])
+            for result in run_ways(kit, job):
+                save(benchmarks=[*results["benchmarks"], result])
     save(passed=all(each["passed"] for each in (results["suite"], *results["benchmarks"])))
     print("all passed" if results["passed"] else f"some failed; see {arguments.results}")
     return 0 if results["passed"] else 1
@@ -100,14 +115,42 @@ def describe_machine(kit: Kit) -> dict[str, Any]:
     return {"gpus": list(map(asdict, gpus)), "cuda": cuda.driver.driver_version(), "python": sys.version.split()[0]}
 
 
-def run_suite(kit: Kit, expression: str) -> dict[str, Any]:
-    options = ["-q", "-m", "gpu", "-k", expression, "--tb=short", "--junitxml", "suite.xml"]
-    passed, output = kit.python("-m", "pytest", "tests/behaviour", *options, share=_SUITES_SHARE)
-    report = kit.folder / "suite.xml"
-    cases = list(ElementTree.parse(report).iter("testcase")) if report.exists() else []
-    not_passed = [case.get("name") for case in cases if len(case)]
-    print(f"behavioural suite: {len(cases) - len(not_passed)} of {len(cases)} passed", flush=True)
-    return {"passed": passed and not not_passed, "tests": len(cases), "not_passed": not_passed, "output": output}
+def run_suite(kit: Kit, expression: str, save: Callable[[dict[str, Any]], None]) -> None:
+    """A fault in a kernel spoils its process for good, so after any failure the rest run in a new one."""
+    journal = importlib.import_module("journal")
+    latest = time.monotonic()
+    deadline = latest + _SUITES_SHARE * (kit.deadline - latest)
+    tests: dict[str, dict[str, str]] = {}
+
+    def follow() -> bool:
+        nonlocal latest, tests
+        if (now := journal.read(kit.folder)) != tests:
+            latest, tests = time.monotonic(), now
+            save(_summary(tests))
+        return time.monotonic() < min(deadline, latest + _TESTS_SECONDS)
+
+    options = ["-q", "-x", "-p", "journal", "-m", "gpu", "-k", expression, "--tb=short"]
+    while True:
+        before, latest = tests, time.monotonic()
+        _, output = kit.python("-m", "pytest", "tests/behaviour", *options, goes_on=follow)
+        follow()
+        if tests == before or time.monotonic() > deadline or "not run" not in [t["outcome"] for t in tests.values()]:
+            break
+    suite = _summary(tests)
+    save(suite | {"output": output})
+    print(f"behavioural suite: {len(tests) - len(suite['not_passed'])} of {len(tests)} passed", flush=True)
+
+
+def _summary(tests: dict[str, dict[str, str]]) -> dict[str, Any]:
+    not_passed = [name for name, test in tests.items() if test["outcome"] != "passed"]
+    return {"passed": bool(tests) and not not_passed, "tests": len(tests), "not_passed": not_passed, "each": tests}
+
+
+def run_ways(kit: Kit, job: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """As gatec would choose, and then with each of the job's `ways`: a setting of the environment."""
+    yield run_job(kit, job)
+    for way in job.get("ways", ()):
+        yield run_job(kit, job | {"name": f"{job['name']}, {way}", "variables": dict([way.split("=")])})
 
 
 def run_job(kit: Kit, job: dict[str, Any]) -> dict[str, Any]:
@@ -125,7 +168,7 @@ def run_job(kit: Kit, job: dict[str, Any]) -> dict[str, Any]:
 
 def simulate(kit: Kit, job: dict[str, Any], *more: str) -> dict[str, Any]:
     arguments = [*job["arguments"], *more, "--device", "cuda", "--report", "report.json"]
-    passed, output = kit.python(f"{job['bundle']}/run", *arguments)
+    passed, output = kit.python(f"{job['bundle']}/run", *arguments, **job.get("variables", {}))
     if not passed:
         return {"passed": False, "output": output}
     report = json.loads((kit.folder / "report.json").read_text())

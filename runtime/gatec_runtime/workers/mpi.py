@@ -38,7 +38,7 @@ def _library() -> Any:
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError, OSError) as error:
-        raise RunError(f"--mpi needs mpi4py and an MPI library ({error}); pip install 'gatec[mpi]' mpich") from error
+        raise RunError(f"--mpi needs mpi4py and an MPI library ({error}); pip install mpi4py mpich") from error
     return MPI
 
 

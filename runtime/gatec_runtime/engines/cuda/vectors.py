@@ -23,6 +23,7 @@ from gatec_runtime.support.values import Values, value_size, word_count
 
 _NONE_WRONG = 0xFFFFFFFFFFFFFFFF
 _NO_VALUES = (0, 0, 0, 0)
+PORT_BITS = np.dtype([("first", np.uint32), ("count", np.uint32)])
 
 Place = tuple[int, int, int, int]
 """The first fields of a limb: the address of the values, their two strides, and the size of one."""
@@ -110,7 +111,7 @@ class Vectors:
         self._inputs = _Packed(cycles.applied, layout.part.input_ports, layout.inputs, layout.signal_bytes)
         self._outputs = _Packed(cycles.sampled, layout.part.output_ports, layout.outputs, layout.signal_bytes)
 
-        port_bits = np.zeros((len(layout.plan.outputs), 2), np.uint32)
+        port_bits = np.zeros(len(layout.plan.outputs), PORT_BITS)
         for port, first_bit in self._outputs.first_bit.items():
             port_bits[port] = first_bit, self._outputs.width[port]
         self._port_bits = gpu.table(port_bits)

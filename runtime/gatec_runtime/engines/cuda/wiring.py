@@ -11,6 +11,8 @@ from gatec_runtime.engines.cuda.context import Address, Call
 from gatec_runtime.engines.cuda.gpu import Gpu
 from gatec_runtime.engines.cuda.storage import SharedMemory, Storage
 
+ACCESS = np.dtype([(name, np.uint64) for name in ("record", "ports", "first_bit", "cells", "width", "depth", "shared")])
+
 
 class WiredKernel:
     """`turn` is the copy of the state that a cycle reads."""
@@ -63,7 +65,7 @@ class WiredKernel:
             (memory.cells, memory.width, memory.depth, isinstance(memory, SharedMemory))
             for memory in self._storage.memories
         ]
-        return self._gpu.table(np.hstack([accesses[:, 1:], np.array(memories, np.int64)[accesses[:, 0]]]))
+        return self._gpu.table(np.hstack([accesses[:, 1:], np.array(memories, np.int64)[accesses[:, 0]]]).view(ACCESS))
 
 
 def _tiled(inputs: Indices) -> NDArray[np.int32]:
