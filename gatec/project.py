@@ -39,6 +39,7 @@ class Project:
     library_folders: tuple[Path, ...] = ()
     library_suffixes: tuple[str, ...] = ()
     ties: Mapping[str, str | int] = field(default_factory=dict)
+    faults: bool = False
 
     def __post_init__(self) -> None:
         if self.no_clock and self.clocks:
@@ -63,6 +64,7 @@ class Project:
             library_folders=self.library_folders,
             library_suffixes=self.library_suffixes,
             ties=self.ties,
+            keeps_cells=self.faults,
         )
 
     def over(self, other: Project) -> Project:
@@ -188,6 +190,7 @@ _READERS = {
     "targets": (_names, "a list of targets"),
     "parts": (_number, "an integer"),
     "models": (_models, "a table of paths by module"),
+    "faults": (_flag, "true or false"),
     "no_clock": (_flag, "true or false"),
     "library_folders": (_paths, "a list of folders"),
     "library_suffixes": (_names, "a list of endings, such as '.v'"),

@@ -27,6 +27,7 @@ from gatec_runtime.support.names import counted
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_project_options(parser)
     parser.add_argument("-o", "--output", required=True, type=Path, metavar="DIR", help="the bundle's folder")
+    parser.add_argument("--faults", action="store_true", help="add what 'gatec faults' needs; plain runs get slower")
     parser.add_argument("--check", action="store_true", help="write nothing; exit 1 if DIR is stale")
 
 

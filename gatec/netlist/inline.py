@@ -101,10 +101,15 @@ def _absorb(parent: Module, children: Sequence[tuple[Module, Sequence[Instance]]
         net_count += added
         gate_count += child.gate_count * len(group)
         outputs.append((np.stack([instance.outputs for instance in group]), nets[:, child.outputs]))
-        file_numbers = np.array([files[file] for file in child.files] or [0], np.int32)
-        gates.append(copy_gates(replace(child.gates, file=file_numbers[child.gates.file]), nets))
+        if group[0].place:
+            file, line = np.repeat(np.array([each.place for each in group], np.int32), len(child.gates.table), axis=0).T
+            gates.append(replace(copy_gates(child.gates, nets), file=file, line=line))
+        else:
+            file_numbers = np.array([files[file] for file in child.files] or [0], np.int32)
+            gates.append(copy_gates(replace(child.gates, file=file_numbers[child.gates.file]), nets))
         storage.append(copy_storage(child.storage, nets))
-        names.append(_copy_names(child.names, [instance.path for instance in group], nets))
+        if child.names.name:
+            names.append(_copy_names(child.names, [instance.path for instance in group], nets))
         for instance, row in zip(group, nets, strict=True):
             memories += [_move_memory(memory, instance.path, row) for memory in child.memories]
             instances += [_move_instance(inner, instance.path, row) for inner in child.instances]
@@ -121,7 +126,7 @@ def _absorb(parent: Module, children: Sequence[tuple[Module, Sequence[Instance]]
         storage=join(storage),
         memories=tuple(memories),
         instances=tuple(instances),
-        names=_join_names(names),
+        names=join_names(names),
         files=tuple(files),
     )
     if (root == _IN_A_RING).any():
@@ -131,7 +136,7 @@ def _absorb(parent: Module, children: Sequence[tuple[Module, Sequence[Instance]]
 
 
 def _move_instance(instance: Instance, path: tuple[str, ...], nets: Nets) -> Instance:
-    return Instance(path + instance.path, instance.module, nets[instance.inputs], nets[instance.outputs])
+    return Instance(path + instance.path, instance.module, nets[instance.inputs], nets[instance.outputs], instance.place)
 
 
 def _move_memory(memory: Memory, path: tuple[str, ...], nets: Nets) -> Memory:
@@ -155,6 +160,7 @@ def _copy_names(names: Names, paths: Sequence[tuple[str, ...]], nets: Nets) -> N
         start=np.cumsum(np.concatenate([[0], np.tile(np.diff(names.start), copies)])),
         nets=nets[:, names.nets].ravel(),
         cell_pins=(np.arange(copies, dtype=np.int32)[:, None] * len(names.name) + names.cell_pins).ravel(),
+        variables=(np.arange(copies, dtype=np.int32)[:, None] * len(names.name) + names.variables).ravel(),
     )
 
 
@@ -163,7 +169,7 @@ def join(tables: Sequence[Table]) -> Table:
     return type(tables[0])(*(np.concatenate([getattr(table, column) for table in tables]) for column in columns))
 
 
-def _join_names(parts: Sequence[Names]) -> Names:
+def join_names(parts: Sequence[Names]) -> Names:
     first_scopes = np.cumsum([0, *(len(part.scopes) for part in parts[:-1])]).tolist()
     first_names = np.cumsum([0, *(len(part.name) for part in parts[:-1])]).tolist()
     return Names(
@@ -176,4 +182,5 @@ def _join_names(parts: Sequence[Names]) -> Names:
         start=np.cumsum(np.concatenate([[0], *(np.diff(part.start) for part in parts)])),
         nets=np.concatenate([part.nets for part in parts]),
         cell_pins=np.concatenate([part.cell_pins + first for part, first in zip(parts, first_names, strict=True)]),
+        variables=np.concatenate([part.variables + first for part, first in zip(parts, first_names, strict=True)]),
     )

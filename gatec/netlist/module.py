@@ -128,6 +128,8 @@ class Instance:
     module: Module
     inputs: Nets
     outputs: Nets
+    place: tuple[int, int] | None = None
+    """The file and line of a cell that was kept, which its gates take when it is inlined."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,6 +150,8 @@ class Names:
     cell_pins: NDArray[np.int32] = field(default_factory=no_nets)
     """The names that are output pins of library cells, where power analysis looks for activity. Each is the cell's
     name, a space, and the pin's: a scope for every cell would cost too much."""
+    variables: NDArray[np.int32] = field(default_factory=no_nets)
+    """The names that are declared as `reg` or `integer`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,6 +186,8 @@ class Module:
     names: Names = field(default_factory=Names)
     files: tuple[str, ...] = ()
     model: Model | None = None
+    is_cell: bool = False
+    """A library cell or a primitive. The front end keeps those as instances only when it is asked to."""
 
     @property
     def inputs(self) -> Nets:

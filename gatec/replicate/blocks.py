@@ -59,8 +59,8 @@ class Block:
 
 def find_blocks(top: Module, inlined: Mapping[Module, str]) -> list[Block]:
     """The blocks, parents first. `inlined` holds the modules that must not be blocks, each with the reason."""
-    modules = _parents_first(top)
-    kept = _worth_keeping(modules, inlined)
+    modules = parents_first(top)
+    kept = worth_keeping(modules, inlined)
     paths: dict[Module, list[tuple[str, ...]]] = {module: [] for module in kept} | {top: [()]}
     blocks = []
     for origin in modules:
@@ -77,7 +77,7 @@ def _children(module: Module) -> Counter[Module]:
     return Counter(child.module for child in module.instances)
 
 
-def _parents_first(top: Module) -> list[Module]:
+def parents_first(top: Module) -> list[Module]:
     finished: dict[Module, None] = {}
     stack = [(top, iter(_children(top)))]
     while stack:
@@ -89,7 +89,7 @@ def _parents_first(top: Module) -> list[Module]:
     return list(reversed(finished))
 
 
-def _worth_keeping(modules: list[Module], inlined: Mapping[Module, str]) -> set[Module]:
+def worth_keeping(modules: list[Module], inlined: Mapping[Module, str]) -> set[Module]:
     count = Counter({modules[0]: 1})
     for module in modules:
         for child, uses in _children(module).items():

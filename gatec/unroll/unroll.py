@@ -159,7 +159,7 @@ class Unrolled:
     def _edge(self, clock: int, before: Moment, now: Moment, time: Time) -> int:
         edge = self.builder.and_(now.value(clock), before.value(clock) ^ 1)
         step, delta = time
-        if (step == 0 or delta) and not self._prover.possible(edge):
+        if (step != 1 or delta) and not self._prover.possible(edge):
             return 0
         return self.builder.and_(edge, self._extra_slot(STARTED)) if step == 0 else edge
 

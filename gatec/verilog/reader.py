@@ -45,6 +45,8 @@ class Sources:
     """How the names of those files end, as in `+libext+`. With none, `.v`."""
     ties: Mapping[str, str | int] = field(default_factory=dict)
     """Patterns of nets that are cut from their drivers, each with its value. A string is a number, as after `--tie`."""
+    keeps_cells: bool = False
+    """Whether library cells and primitives stay instances, for the passes that must know their pins."""
     drives: bool = False
     """Whether the top's outputs carry only what the design drives, for a simulator that resolves the wires outside.
     One that is not always driven strongly then has the output `NAME enable`, which is 1 while it is. One with weaker
@@ -65,6 +67,7 @@ def read_design(sources: Sources, *, fast: bool = True) -> Module:
                 bool(sources.liberty or sources.libraries),
                 sources.modelled,
             )
+            design.keeps_cells = sources.keeps_cells
             top = design.top(sources.top, sources.parameters, sources.drives)
     except Problem as problem:
         raise InputError(preprocessed.text.explain(problem)) from None

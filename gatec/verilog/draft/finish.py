@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatec.netlist.inline import renumber
-from gatec.netlist.module import ONE, ZERO, Gates, Module, Names, Nets, Storage, no_nets
+from gatec.netlist.module import ONE, ZERO, Gates, Instance, Module, Names, Nets, Storage, no_nets
 from gatec.support.digraph import Digraph
 from gatec.verilog.draft.module import CellPins, Draft
 from gatec.verilog.draft.ports import inner_unit, top_ports, weak_only, with_drives
@@ -54,7 +54,7 @@ def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
         gates=Gates(rows[:, 0].astype(np.uint8), rows[:, 1:4], rows[:, 4], *warnings.text.places(rows[:, 5])),
         storage=_storage(draft),
         memories=tuple(signal.memory.finish() for signal in signals if signal.memory),
-        instances=tuple(draft.instances),
+        instances=(*draft.instances, *_kept_cells(draft, warnings)),
         names=_with_cell_pins(names, draft.cell_pins),
         files=warnings.text.files,
     )
@@ -78,6 +78,12 @@ def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
     exists[[ZERO, ONE]] = exists[draft.sources()] = exists[unit.module.inputs] = True
     numbers = np.where(exists, np.cumsum(exists) - 1, ZERO).astype(np.int32)
     return replace(unit, module=renumber(unit.module, numbers[resolution.root], int(exists.sum())))
+
+
+def _kept_cells(draft: Draft, warnings: Warnings) -> list[Instance]:
+    files, lines = warnings.text.places(np.array([position for _, position in draft.cells], np.int32))
+    places = zip(files.tolist(), lines.tolist(), strict=True)
+    return [replace(cell, place=place) for (cell, _), place in zip(draft.cells, places, strict=True)]
 
 
 def _tie_unassigned_variables(draft: Draft) -> None:
@@ -118,7 +124,7 @@ def _used(module: Module, resolution: Resolution, directions: Nets) -> NDArray[n
 
 def _names(scopes: Sequence[Scope]) -> Names:
     names: list[str] = []
-    rows: list[tuple[int, bool, int, int, int]] = []
+    rows: list[tuple[int, bool, bool, int, int, int]] = []
     paths: list[tuple[str, ...]] = [()]
     for scope in scopes:
         number, before = len(paths) if scope.path else 0, len(names)
@@ -129,18 +135,19 @@ def _names(scopes: Sequence[Scope]) -> Names:
                 continue  # a loop's counter, which has no value in the netlist
             if not signal.dimensions:
                 names.append(name)
-                rows.append((number, signal.is_vector, signal.left, signal.right, signal.first))
+                rows.append((number, signal.is_variable, signal.is_vector, signal.left, signal.right, signal.first))
                 continue
             for word, indices in enumerate(product(*signal.dimensions)):
                 names.append(name + "".join(f"[{index}]" for index in indices))
-                rows.append((number, signal.is_vector, signal.left, signal.right, signal.first + word * signal.width))
+                rows.append((number, signal.is_variable, signal.is_vector, signal.left, signal.right, signal.first + word * signal.width))
         if number and len(names) > before:
             paths.append(scope.path)
-    scope_numbers, is_vector, left, right, first = np.array(rows, np.int32).reshape(-1, 5).T
+    scope_numbers, is_variable, is_vector, left, right, first = np.array(rows, np.int32).reshape(-1, 6).T
     widths = np.abs(left.astype(np.int64) - right) + 1
     start = np.concatenate([[0], np.cumsum(widths)])
     nets = (np.repeat(first - start[:-1], widths) + np.arange(start[-1])).astype(np.int32)
-    return Names(tuple(paths), tuple(names), scope_numbers, is_vector.astype(np.bool_), left, right, start, nets)
+    columns = (scope_numbers, is_vector.astype(np.bool_), left, right, start, nets)
+    return Names(tuple(paths), tuple(names), *columns, variables=np.flatnonzero(is_variable).astype(np.int32))
 
 
 def _with_cell_pins(names: Names, groups: Sequence[CellPins]) -> Names:
@@ -162,6 +169,7 @@ def _with_cell_pins(names: Names, groups: Sequence[CellPins]) -> Names:
         start=np.concatenate([names.start, names.start[-1] + 1 + places]),
         nets=np.concatenate([names.nets, *(group.wires for group in groups)]),
         cell_pins=len(names.name) + places,
+        variables=names.variables,
     )
 
 

@@ -87,6 +87,9 @@ class Draft:
         self.read_data = Rows(1)
         self.initial: dict[int, int] = {}
         self.instances: list[Instance] = []
+        self.keeps_cells = False
+        self.cells: list[tuple[Instance, int]] = []
+        """The cells that are kept, each with its position. Drivers are resolved as if they had been copied in."""
         self.cell_pins: list[CellPins] = []
         self.through: list[Through] = []
         self.forbidden: list[tuple[int, Problem]] = []
@@ -112,7 +115,7 @@ class Draft:
 
     def sources(self) -> Nets:
         """The nets that gates, storage, instances and read ports drive."""
-        outputs = (instance.outputs for instance in self.instances)
+        outputs = (instance.outputs for instance in (*self.instances, *(cell for cell, _ in self.cells)))
         return np.concatenate(
             [self.gates.table()[:, 4], self.storage.table()[:, 5], self.read_data.table()[:, 0], *outputs]
         )

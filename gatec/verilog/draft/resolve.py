@@ -37,6 +37,7 @@ class Role:
     is_top: bool = False
     is_cell: bool = False
     is_modelled: bool = False
+    keeps_cells: bool = False
     says_when_floating: bool = False
     """Whether every output tells when it is `z`, and not only those that the module itself can let go."""
     told: frozenset[str] = frozenset()

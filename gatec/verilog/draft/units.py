@@ -108,7 +108,7 @@ def from_cell(cell: Cell) -> Unit:
         drives.append((pin.start + weak.bit, next_enable, enable, strength_of(level, level)))
         next_enable += 2
     return Unit(
-        module=replace(cell.module, ports=(*cell.module.ports, *enables)),
+        module=replace(cell.module, ports=(*cell.module.ports, *enables), is_cell=True),
         pins=tuple(pins.values()),
         reads=np.array(reads, np.int32),
         drives=np.array(drives, np.int32).reshape(-1, 4),
@@ -118,14 +118,21 @@ def from_cell(cell: Cell) -> Unit:
 
 
 def place(draft: Draft, unit: Unit, wires: Nets, positions: Nets, paths: Sequence[tuple[str, ...]]) -> None:
-    """Add one instance of `unit` for each row of `wires`, the nets on its pin bits. Primitives need no paths."""
+    """Add one instance of `unit` for each row of `wires`, the nets on its pin bits. Cells may have no paths."""
     asked = unit.reads < 0
     inputs, at = wires[:, np.where(asked, ~unit.reads, unit.reads)], positions[:, None]
     if asked.any():
         answers = _new_rows(draft, len(wires), int(asked.sum()))
         draft.probes.add_columns(inputs[:, asked], answers)
         inputs[:, asked] = answers
-    outputs = _stamp(draft, unit.module, inputs, at) if unit.is_cell else _instantiate(draft, unit, inputs, paths)
+    if not unit.is_cell:
+        outputs = _instantiate(draft, unit, inputs, paths)
+    elif draft.keeps_cells and unit.module.is_cell:
+        outputs = _new_rows(draft, len(inputs), len(unit.module.outputs))
+        cells = (Instance(path, unit.module, *nets) for path, *nets in zip(paths, inputs, outputs, strict=True))
+        draft.cells += zip(cells, positions.tolist(), strict=True)
+    else:
+        outputs = _stamp(draft, unit.module, inputs, at)
     bits, data, enable, strength = unit.drives.T
     sources = outputs[:, data]
     if unit.is_cell:

@@ -38,6 +38,7 @@ class Design:
     ) -> None:
         self.catalogue, self.library, self.warnings, self.has_libraries = catalogue, library, warnings, has_libraries
         self._modelled = modelled
+        self.keeps_cells = False
         self._telling: frozenset[str] = frozenset()
         self._by_request: dict[tuple[str, Hashable], Unit | None] = {}
         self._by_parameters: dict[Hashable, Unit] = {}
@@ -135,7 +136,7 @@ class Design:
         while True:
             unknown = dict(self._unknown)
             try:
-                return elaboration.build(replace(role, told=self._telling | self._modelled))
+                return elaboration.build(replace(role, keeps_cells=self.keeps_cells, told=self._telling | self._modelled))
             except PassesZ as found:
                 self._telling |= found.modules
                 self._unknown = unknown
@@ -203,7 +204,8 @@ def _cell_unit(cell: Cell, position: int, defparams: Overrides) -> Unit:
 
 def _as_cell(unit: Unit) -> Unit:
     """A small library module without memories is one gate, or none if it drives nothing, as a fill cell does."""
-    module = unit.module
+    module = replace(unit.module, is_cell=True)
+    unit = replace(unit, module=module)
     if len(module.instances) > _LARGEST_CELL or any(inner.module.instances for inner in module.instances):
         return unit
     flat = inline(module, lambda _: False)

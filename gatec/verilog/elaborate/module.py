@@ -57,6 +57,7 @@ class Elaboration:
         return self.syntax.name, tuple(own), deeper
 
     def build(self, role: Role) -> Unit:
+        self.draft.keeps_cells = role.keeps_cells and not role.is_cell
         self.generator.expand(self.root, self.syntax.items)
         scopes = descendants(self.root)
         for scope in scopes:
