@@ -130,7 +130,7 @@ class Unrolled:
             edges = {clock: edge for clock in self._clocks if (edge := self._edge(clock, before, now, (step, delta)))}
             # The step's own edges see the data from before it. A clock that a flip-flop made sees what that changed.
             sampled = now if delta else before
-            self._clock(edges, sampled, before if delta else now, now, held)
+            self._clock(edges, sampled, now if step and not delta else before, now, held, (step, delta) == START)
             self._write(edges, sampled)
 
             if not edges and held == now.held and delta + 1 >= least_deltas:
@@ -163,13 +163,18 @@ class Unrolled:
             return 0
         return self.builder.and_(edge, self._extra_slot(STARTED)) if step == 0 else edge
 
-    def _clock(self, edges: dict[int, int], sampled: Moment, pulse: Moment, now: Moment, held: list[int]) -> None:
-        """A reset that ends itself outlasts the edges that it makes, as in a ripple counter that clears itself."""
+    def _clock(
+        self, edges: dict[int, int], sampled: Moment, pulse: Moment, now: Moment, held: list[int], by_inputs: bool
+    ) -> None:
+        """A reset that ends itself outlasts the edges that it makes, as in a ripple counter that clears itself.
+
+        So does any reset that the inputs release as they make the edge, which sees none of their changes.
+        """
         builder = self.builder
         for clock, edge in edges.items():
             for slot in self._flip_flops[clock]:
                 taken = edge
-                if slot in self._pulsed:
+                if by_inputs or slot in self._pulsed:
                     taken = builder.and_(edge, builder.or_(*pulse.values([self._set[slot], self._clear[slot]])) ^ 1)
                 held[slot] = self._follow(slot, builder.mux(taken, sampled.value(self._data[slot]), held[slot]), now)
 
