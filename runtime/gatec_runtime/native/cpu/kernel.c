@@ -169,6 +169,7 @@ static void run_tiles(const struct moment *now, const struct wiring *wiring, str
     for (struct tile *tile = tiles; tile < end; tile++) {
         for (int64_t i = 0; now->burst->commit && i < kernel->write_count; i++) {
             const struct access *write = &kernel->writes[i];
+            if (now->burst->history) note_write(now, wiring->group, write, tile);
             write_memory(&memories[write->memory], write, &tile->lanes, tile->frame, space->rows);
         }
     }
