@@ -63,7 +63,7 @@ class _Tokens:
 
 
 def read_memory_text(
-    path: FilePath, width: int, depth: int, first_address: int, radix: int = 16
+    path: FilePath, width: int, depth: int, first_address: int, radix: int = 16, falling: bool = False
 ) -> tuple[NDArray[np.int64], NDArray[np.uint64]]:
     """The rows that a file gives, rising and counted from `first_address`, and their words of 64 bits."""
     text = _without_comments(read_text(path), path).replace(b"_", b"").replace(b"@", b" @")
@@ -73,14 +73,16 @@ def read_memory_text(
     data = tokens.only(~is_jump)
     words = data.values(radix, width, f"is too wide for the memory's words of {width} bits")
 
-    rows = np.arange(len(words))
+    step = -1 if falling else 1
+    rows, starts = step * np.arange(len(words)), [depth - 1 if falling else 0]
     extent = f"the memory, whose addresses are @{first_address:x} to @{first_address + depth - 1:x}"
     if is_jump.any():
         jumps = tokens.only(is_jump)
         jumps.refuse(jumps.ends - jumps.starts == 1, "needs an address straight after it")
         targets = jumps.values(16, _ADDRESS_BITS, f"is outside {extent}")[:, 0].astype(np.int64) - first_address
         words_before = np.flatnonzero(is_jump) - np.arange(len(targets))
-        rows += np.concatenate([[0], targets - words_before])[np.cumsum(is_jump)[~is_jump]]
+        starts += (targets - step * words_before).tolist()
+    rows += np.array(starts)[np.cumsum(is_jump)[~is_jump]]
     data.refuse((rows < 0) | (rows >= depth), f"falls outside {extent}")
 
     if not len(rows):

@@ -158,8 +158,11 @@ def _input_sources(plan: Plan, options: Options, stimulus: VectorSet, stepped: b
         if number in sources:
             log.warning("--hold or --reset overrides '%s' in %s", plan.inputs[number].name, stimulus.label)
         sources[number] = source
+    flags = {f"{plan.inputs[number].name}.driven" for number in sources}
     missing = []
     for number, port in enumerate(plan.inputs):
+        if port.name in flags and port.default is not None:  # an inout that is given wins over its pulls and keepers
+            sources.setdefault(number, Vector(_one_value((1 << port.width) - 1, port, "the input")[None], port.width))
         if number in sources or not port.used:
             continue
         if port.default is None and options.random is not None:
