@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import os
 import re
+import secrets
 import shlex
 import subprocess
 import tempfile
@@ -20,7 +21,19 @@ OUT_OF_MEMORY, LAUNCH_FAILED, UNKNOWN = 2, 719, 999
 
 
 def environment(
-    *, devices=4, target="sm_90", memory="8G", driver=13000, order="shuffle", seed=0, races=False, fail=(), log=None
+    *,
+    devices=4,
+    target="sm_90",
+    memory="8G",
+    driver=13000,
+    order="shuffle",
+    seed=0,
+    races=False,
+    fail=(),
+    log=None,
+    counts=None,
+    exclusive=False,
+    cards=None,
 ):
     """This process's environment, changed so that a new process has the stand-in for its CUDA driver."""
     if order not in ORDERS:
@@ -37,6 +50,10 @@ def environment(
         "FAKE_CUDA_RACES": str(int(races)),
         "FAKE_CUDA_FAIL": ",".join(map(_planned_failure, [fail] if isinstance(fail, str) else fail)),
         "FAKE_CUDA_LOG": os.path.abspath(log) if log else "",
+        "FAKE_CUDA_COUNTS": os.path.abspath(counts) if counts else "",
+        "FAKE_CUDA_LOCKS": str(library().with_name("cards")) if exclusive else "",
+        "FAKE_CUDA_FIRST_LOCK": str(secrets.randbits(48) << 8),  # each environment is a machine of its own
+        "FAKE_CUDA_CARDS": cards or ",".join(map(str, range(devices))),
     }
 
 

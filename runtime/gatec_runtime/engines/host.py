@@ -38,8 +38,6 @@ class Host:
     """What `ulimit -v` and `-d` leave to one process."""
     cpu_targets: tuple[str, ...]
     gpus: tuple[Device, ...]
-    visible_gpus: str
-    """Processes that differ in this number their GPUs differently."""
     no_gpu: str
     """Why there are no `gpus`."""
 
@@ -65,7 +63,6 @@ def survey(with_gpus: bool) -> Host:
         process_memory=_process_memory(),
         cpu_targets=tuple(cpu.supported_targets()),
         gpus=gpus,
-        visible_gpus=os.environ.get("CUDA_VISIBLE_DEVICES", ""),
         no_gpu=no_gpu,
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import contextlib
 import itertools
 import math
 from collections import Counter
@@ -28,6 +29,7 @@ _PROCESS_MEMORY = 40 << 20  # Python, NumPy and the plan, in each part's process
 _WORKING_MEMORY = 256 << 20  # vectors and images on their way through the launcher
 _PART_BUFFERS = 64 << 20  # what does not shrink with a part
 _CONTEXT_MEMORY = 600 << 20  # about the most that a CUDA context takes
+_ROOMY_SHARE = 0.125  # of a card: a run that needs less does not open it to ask what is free
 _IMBALANCE = 1.05
 _BATCH_SHARE = 0.8  # of the free memory: one more batch costs little, and running out costs the run
 
@@ -44,6 +46,8 @@ class Seat:
     target: str
     threads: int
     has_own_cores: bool
+    is_local: bool = True
+    """Whether the launcher sees the devices as this seat does."""
 
     @property
     def device_name(self) -> str:
@@ -56,7 +60,15 @@ class Seat:
     @property
     def device_key(self) -> tuple[Any, ...]:
         """The same for seats that share a device's memory."""
-        return (self.host.name, self.host.visible_gpus, self.gpu.ordinal) if self.gpu else (self.host.name,)
+        return (self.host.name, self.gpu.uuid) if self.gpu else (self.host.name,)
+
+    def held_open(self) -> contextlib.AbstractContextManager[object]:
+        """Keeps a GPU's context while one engine takes the place of another."""
+        if not self.gpu:
+            return contextlib.nullcontext()
+        from gatec_runtime.engines.cuda.context import Context
+
+        return Context(self.gpu.ordinal)
 
     def setup(self, datasets: range, shared: SharedMemories, link: Link | None = None) -> Setup:
         device = self.gpu.ordinal if self.gpu else 0
@@ -75,26 +87,56 @@ def seat_name(index: int, parts: int, copies: int) -> str:
     return f"part {index % parts}" + (f" of copy {index // parts}" if copies > 1 else "")
 
 
-def place(bundle: Bundle, hosts: Sequence[Host], options: Options) -> list[Seat]:
+def place(bundle: Bundle, hosts: Sequence[Host], options: Options, datasets: int | None = None) -> list[Seat]:
     """A seat for each process, given the machine that it is on. The parts of one copy come together."""
     targets = _allowed_targets(bundle, options)
     parts = len(bundle.plan.parts)
+    is_local = all(host is hosts[0] for host in hosts)
     usable = {id(host): _usable_gpus(host, targets) for host in {id(host): host for host in hosts}.values()}
-    on_gpus = _choose_gpus(bundle, hosts, options, targets, all(usable.values()))
+    narrow = all(usable.values()) and _too_narrow(bundle, hosts, options, targets, datasets)
+    on_gpus = not narrow and _choose_gpus(bundle, hosts, options, targets, all(usable.values()))
     sharing = Counter((host.name, host.core_set) for host in hosts)
-    places_taken: Counter[str] = Counter()
+    taken: Counter[str] = Counter()
     seats = []
     for index, host in enumerate(hosts):
-        gpus = usable[id(host)]
-        gpu, target = gpus[places_taken[host.name] % len(gpus)] if on_gpus else (None, _cpu_target(host, targets))
-        places_taken[host.name] += 1
+        gpu, target = _take_gpu(usable[id(host)], taken, is_local) if on_gpus else (None, _cpu_target(host, targets))
         neighbours = sharing[host.name, host.core_set]
         threads = options.threads or max(1, host.cores // neighbours)
         has_own_cores = neighbours * (1 if gpu else threads) <= host.cores
         name = seat_name(index, parts, len(hosts) // parts)
-        seats.append(Seat(name, index // parts, index % parts, host, gpu, target, threads, has_own_cores))
-    _note_gpu_use(bundle, seats, options)
+        seats.append(Seat(name, index // parts, index % parts, host, gpu, target, threads, has_own_cores, is_local))
+    if not narrow:
+        _note_gpu_use(bundle, seats, options)
     return seats
+
+
+def _too_narrow(
+    bundle: Bundle, hosts: Sequence[Host], options: Options, targets: Sequence[str], datasets: int | None
+) -> bool:
+    if options.device != "auto" or datasets is None or not all(_cpu_target(host, targets) for host in hosts):
+        return False
+    from gatec_runtime.bundle.cuda_program import load_program
+    from gatec_runtime.engines.cuda.narrow import is_narrow
+
+    program, at_once = load_program(bundle), min(datasets, options.datasets_at_once or datasets)
+    if narrow := all(is_narrow(part, program, at_once) for part in bundle.plan.parts):
+        log.info(
+            "running on the CPU: with %s, this chip is too narrow for a GPU to be faster; --device cuda overrules this",
+            counted(at_once, "data set"),
+        )
+    return narrow
+
+
+def _take_gpu(gpus: list[tuple[Device, str]], taken: Counter[str], is_local: bool) -> tuple[Device, str]:
+    """The card with the fewest seats so far. MPI's ranks try none: they would find each other in the way."""
+    for gpu, target in sorted(gpus, key=lambda each: taken[each[0].uuid]):
+        if not gpu.exclusive or (not taken[gpu.uuid] and (not is_local or gpu.free_memory)):
+            taken[gpu.uuid] += 1
+            return gpu, target
+    raise RunError(
+        f"the GPUs are in exclusive-process mode, and only {len(taken)} can be had for this run, which needs one for "
+        "each part of each copy; use fewer parts or copies, or --device cpu"
+    )
 
 
 def _allowed_targets(bundle: Bundle, options: Options) -> Sequence[str]:
@@ -163,7 +205,7 @@ def _note_gpu_use(bundle: Bundle, seats: Sequence[Seat], options: Options) -> No
             log.info("running on the CPU: %s", host.no_gpu)
         return
     used = len({seat.device_key for seat in seats})
-    present = len({(seat.host.name, seat.host.visible_gpus, gpu.ordinal) for seat in seats for gpu in seat.host.gpus})
+    present = len({(seat.host.name, gpu.uuid) for seat in seats for gpu in seat.host.gpus})
     if used < len(seats):
         log.warning("%s share %s", counted(len(seats), "part"), counted(used, "GPU"))
     if used < present and options.device == "auto":
@@ -200,16 +242,18 @@ def demands(bundle: Bundle, seats: Sequence[Seat], datasets: int, shared: Shared
             if not seat.gpu and seat.host.process_memory is not None:
                 found.append(Demand([seat], needed, _less_working_memory(seat.host.process_memory)))
     for needs in by_device.values():
-        sharing = [seat for seat, _ in needs]
-        found.append(Demand(sharing, sum(needed for _, needed in needs), max(_free_memory(sharing), 0)))
+        sharing, needed = [seat for seat, _ in needs], sum(needed for _, needed in needs)
+        found.append(Demand(sharing, needed, max(_free_memory(sharing, needed), 0)))
     return found
 
 
-def _free_memory(sharing: Sequence[Seat]) -> int:
+def _free_memory(sharing: Sequence[Seat], needed: int) -> int:
     """What is left on a device when each of these seats has its process."""
     gpu, others = sharing[0].gpu, len(sharing) - 1
-    if gpu:
+    if gpu and sharing[0].is_local and needed > _ROOMY_SHARE * gpu.total_memory:
         return gpu.free_memory - others * min(_CONTEXT_MEMORY, gpu.total_memory - gpu.free_memory)
+    if gpu:  # its engine will make sure
+        return gpu.total_memory - min(len(sharing) * _CONTEXT_MEMORY, gpu.total_memory // 2)
     return _less_working_memory(sharing[0].host.free_memory) - others * _PROCESS_MEMORY
 
 

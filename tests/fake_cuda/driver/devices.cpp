@@ -1,4 +1,6 @@
 // Devices, contexts and handles.
+#include <fcntl.h>
+
 #include <cstdio>
 
 #include "driver.h"
@@ -53,7 +55,8 @@ void cuDeviceGetAttribute(int* value, int attribute, int device) {
         {12, 65536}, {82, 65536},                  // registers for a block, and on an SM
         {13, 1'000'000}, {36, 1'000'000},          // the clocks of the SMs and the memory, in kHz
         {16, 4},                                   // SMs
-        {17, 0}, {18, 0}, {20, 0}, {32, 0},        // no watchdog, not integrated, not exclusive, no ECC
+        {17, 0}, {18, 0}, {32, 0},                 // no watchdog, not integrated, no ECC
+        {20, settings().locks.empty() ? 0 : 3},    // the compute mode: shared, or for one process
         {19, 1}, {41, 1}, {91, 1}, {99, 1},        // host memory can be pinned and mapped, at its own address
         {31, 1}, {40, 2},                          // concurrent kernels, and copy engines
         {33, settings().devices[device]}, {34, 0}, {50, 0},  // the PCI bus, device and domain
@@ -74,10 +77,21 @@ OFFER(cuDeviceGetAttribute)
 void cuDeviceCanAccessPeer(int* can, int, int) { *can = 0; }
 OFFER(cuDeviceCanAccessPeer)
 
+std::shared_ptr<void> claim(int device) {
+    if (settings().locks.empty()) return nullptr;
+    FILE* opened = fopen(settings().locks.c_str(), "ae");
+    if (!opened) fail(UNKNOWN, "cannot open %s", settings().locks.c_str());
+    std::shared_ptr<FILE> file(opened, fclose);
+    struct flock byte = {F_WRLCK, SEEK_SET, settings().first_lock + settings().devices[device], 1};
+    if (fcntl(fileno(opened), F_OFD_SETLK, &byte)) throw Failure{DEVICE_UNAVAILABLE, ""};
+    return file;
+}
+
 Handle new_context(int device) {
     check_device(device);
     auto made = std::make_shared<Context>();
     made->device = device;
+    made->claim = claim(device);
     Handle handle = keep(made);
     return made->context = made->default_stream->context = handle;
 }

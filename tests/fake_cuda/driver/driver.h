@@ -62,6 +62,7 @@ struct Stream : Object {
 struct Context : Object {
     int device;
     int retained = 0;
+    std::shared_ptr<void> claim;  // on its card, in exclusive-process mode
     Result error = SUCCESS;  // once a kernel has failed, every call does
     std::shared_ptr<Stream> default_stream = std::make_shared<Stream>();
     std::vector<std::shared_ptr<Stream>> streams;

@@ -1,6 +1,8 @@
 // The library's one symbol, and what happens around every call: the lock, the log, planned failures and reports.
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <cinttypes>
 #include <cstdio>
 #include <mutex>
 
@@ -51,6 +53,27 @@ void log_call(const char* name) {
     fclose(log);
 }
 
+// The line is appended once and then kept up to date, so a process that is killed has one too.
+void save_counts() {
+    constexpr int WIDTH = 240;
+    static int file = -1;
+    static off_t place;
+    if (settings().counts.empty()) return;
+    char text[WIDTH], line[WIDTH + 1];
+    snprintf(text, sizeof text,
+             "{\"instructions\": %" PRIu64 ", \"global_bytes\": %" PRIu64 ", \"launches\": %" PRIu64
+             ", \"waits\": %" PRIu64 ", \"copied_bytes\": %" PRIu64 ", \"longest_thread\": %" PRIu64 "}",
+             counts.instructions, counts.global_bytes, counts.launches, counts.waits, counts.copied_bytes,
+             counts.longest_thread);
+    snprintf(line, sizeof line, "%-*s\n", WIDTH - 1, text);
+    if (file < 0) {
+        file = open(settings().counts.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+        place = write(file, line, WIDTH) == WIDTH ? lseek(file, 0, SEEK_CUR) - WIDTH : -1;
+        fcntl(file, F_SETFL, 0);
+    }
+    if (pwrite(file, line, WIDTH, place) != WIDTH) fail(UNKNOWN, "cannot write %s", settings().counts.c_str());
+}
+
 void fail_if_planned(const char* name) {
     Context* current = current_context();
     for (PlannedFailure& planned : settings().failures) {
@@ -76,6 +99,7 @@ Result guarded_call(const char* name, void (*body)(void*), void* closure) {
             fail(NOT_INITIALIZED, "this process has not called cuInit");
         fail_if_planned(name);
         body(closure);
+        save_counts();
         return SUCCESS;
     } catch (const Failure& failure) {
         if (!failure.reason.empty()) fprintf(stderr, "stand-in CUDA driver: %s: %s\n", name, failure.reason.c_str());

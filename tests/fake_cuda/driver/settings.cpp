@@ -21,16 +21,22 @@ std::vector<std::string> split_at_commas(const std::string& text) {
 }
 
 // As in CUDA, the list ends at its first entry that is not a device.
+std::vector<int> chosen(const std::vector<int>& devices, const char* list) {
+    if (!list) return devices;
+    std::vector<int> kept;
+    for (const std::string& item : split_at_commas(list)) {
+        size_t device;
+        if (sscanf(item.c_str(), "%zu", &device) != 1 || device >= devices.size()) break;
+        kept.push_back(devices[device]);
+    }
+    return kept;
+}
+
+// A control group hides cards first, and CUDA_VISIBLE_DEVICES counts those that are left.
 std::vector<int> visible_devices(int count) {
     std::vector<int> devices;
-    const char* visible = getenv("CUDA_VISIBLE_DEVICES");
-    for (int device = 0; !visible && device < count; device++) devices.push_back(device);
-    for (const std::string& item : split_at_commas(visible ? visible : "")) {
-        int device;
-        if (sscanf(item.c_str(), "%d", &device) != 1 || device < 0 || device >= count) break;
-        devices.push_back(device);
-    }
-    return devices;
+    for (int device = 0; device < count; device++) devices.push_back(device);
+    return chosen(chosen(devices, getenv("FAKE_CUDA_CARDS")), getenv("CUDA_VISIBLE_DEVICES"));
 }
 
 PlannedFailure planned_failure(const std::string& text) {
@@ -55,6 +61,9 @@ Settings read_settings() {
     for (const std::string& item : split_at_commas(variable("FAKE_CUDA_FAIL", "")))
         read.failures.push_back(planned_failure(item));
     read.log = variable("FAKE_CUDA_LOG", "");
+    read.counts = variable("FAKE_CUDA_COUNTS", "");
+    read.locks = variable("FAKE_CUDA_LOCKS", "");
+    read.first_lock = atoll(variable("FAKE_CUDA_FIRST_LOCK", "0"));
     return read;
 }
 

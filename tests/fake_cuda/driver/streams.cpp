@@ -63,6 +63,7 @@ void reach(const Mark& mark) {
         if (queued == current.queue.end() || !places.emplace(queued->first, 0).second) continue;
         wanted.insert(wanted.end(), queued->second.after.begin(), queued->second.after.end());
     }
+    counts.waits += !places.empty();
     std::vector<Node> nodes;
     for (auto& [number, place] : places) {
         Node queued = std::move(current.queue.extract(number).mapped());

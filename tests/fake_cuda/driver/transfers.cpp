@@ -43,6 +43,7 @@ struct Copy {
     void operator()(const Unordered& = {}) const {
         if (is_empty()) return;
         u8 *target = to.bytes(width, height), *source = from.bytes(width, height);
+        if (is_device_address(to.address) || is_device_address(from.address)) counts.copied_bytes += width * height;
         for (u64 row = 0; row < height; row++) memmove(target + row * to.pitch, source + row * from.pitch, width);
     }
 

@@ -12,7 +12,7 @@ struct Region {
     u8* bytes = nullptr;
     u64 lane_stride = 0;  // each lane has local memory of its own
     Shadow* shadow = nullptr;
-    bool read_only = false;
+    bool read_only = false, global = false;
 
     bool holds(u64 address, u64 length) const { return address - start < size && length <= start + size - address; }
 };
@@ -26,7 +26,7 @@ Region global_region(Warp& warp, const Instruction& in, u64 address, u64 length)
     if (in.space == Space::constant && !found->read_only)
         fail(ILLEGAL_ADDRESS, "%s is not constant memory", describe_address(address).c_str());
     if (settings().races) found->shadow.resize(found->size / 4 + 1);
-    return {found->start, found->size, found->bytes, 0, found->shadow.data(), found->read_only};
+    return {found->start, found->size, found->bytes, 0, found->shadow.data(), found->read_only, true};
 }
 
 Region shared_region(Block& block, u64 address) {
@@ -91,6 +91,7 @@ void each_value(Warp& warp, const Instruction& in, Mask active, Visit visit) {
     const u64 offset = in.immediate, address_mask = in.short_address ? UINT32_MAX : UINT64_MAX;
     const u64 misalignment = in.alignment - 1;
     Region region;
+    u64 global_lanes = 0;
     FOR_EACH_LANE(lane, active) {
         u64 address = (bases[lane] + offset) & address_mask;
         if (!region.holds(address, sizeof(T))) [[unlikely]] {
@@ -99,6 +100,7 @@ void each_value(Warp& warp, const Instruction& in, Mask active, Visit visit) {
         }
         if (address & misalignment) [[unlikely]]
             fail(MISALIGNED_ADDRESS, "0x%" PRIx64 " is not a multiple of %d", address, in.alignment);
+        global_lanes += region.global;
         u8* bytes = region.bytes + (address - region.start) + lane * region.lane_stride;
         T before, after;
         memcpy(&before, bytes, sizeof(T));
@@ -109,6 +111,7 @@ void each_value(Warp& warp, const Instruction& in, Mask active, Visit visit) {
         if (region.shadow && sizeof(T) >= 4 && !in.may_race && (!writes || after != before)) [[unlikely]]
             check_for_races(warp, in, region.shadow + (address - region.start) / 4, sizeof(T) / 4, writes);
     }
+    counts.global_bytes += global_lanes * sizeof(T);
 }
 
 template <class T>

@@ -71,6 +71,11 @@ void change_flow(Warp& warp, const Instruction& in, Path path) {
     }
 }
 
+// The instructions that one statement was split into count as one.
+inline bool starts_statement(const Instruction* in, const Instruction* code) {
+    return in == code || in->text != in[-1].text;
+}
+
 // Runs the first path that can run, until its flow changes or it meets the next. False if there is none.
 bool run_a_path(Warp& warp, const Instruction* code) {
     auto first =
@@ -80,12 +85,17 @@ bool run_a_path(Warp& warp, const Instruction* code) {
     auto next = warp.paths.erase(first);
     const Instruction* meeting = next == warp.paths.end() ? nullptr : code + next->position;
     const Instruction* in = code + path.position;
+    u64 statements = 0;
     for (; in->flow == Flow::next && in != meeting; in++) {
+        statements += starts_statement(in, code);
         warp.current = in;
         if (Mask active = guarded_lanes(warp, *in, path.lanes)) in->action(warp, *in, active);
     }
     warp.current = in;
     bool met = in == meeting && in != code + path.position;
+    statements += !met && starts_statement(in, code);
+    counts.instructions += statements;
+    for (u32 lane = 0; lane < WARP_SIZE; lane++) warp.executed[lane] += statements & -u64(path.lanes >> lane & 1);
     path.position = in - code;
     met ? add_path(warp, path) : change_flow(warp, *in, path);
     return true;
@@ -127,7 +137,8 @@ public:
         block.shared.resize((kernel.shared_bytes + 15) / 16 * 16 + launch.dynamic_shared_bytes);
     }
 
-    void run(u32 number) {
+    // Gives the most statements that one thread went through.
+    u64 run(u32 number) {
         start(number);
         try {
             while (warps_alive) {
@@ -139,6 +150,9 @@ public:
             failure.reason += whereabouts();
             throw;
         }
+        u64 longest = 0;
+        for (const Warp& warp : warps) longest = std::max(longest, std::ranges::max(warp.executed));
+        return longest;
     }
 
 private:
@@ -160,6 +174,7 @@ private:
             Warp& warp = warps[i];
             warp.block = &block;
             warp.number = i;
+            warp.executed = {};
             warp.alive = ~Mask(0) >> std::max<int>(0, (i + 1) * WARP_SIZE - threads);
             warp.paths = {{0, warp.alive}};
             warp.constants = kernel.constants.data();
@@ -212,5 +227,8 @@ void execute(const Launch& launch, const Unordered& unordered) {
     u64 blocks = u64(launch.grid[0]) * launch.grid[1] * launch.grid[2];
     if (blocks > UINT32_MAX) fail(NOT_SUPPORTED, "the grid is too large to interpret");
     BlockRunner runner(launch, unordered);
-    for (u32 block : in_order(blocks)) runner.run(block);
+    u64 longest = 0;
+    for (u32 block : in_order(blocks)) longest = std::max(longest, runner.run(block));
+    counts.launches++;
+    counts.longest_thread += longest;
 }

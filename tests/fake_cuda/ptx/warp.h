@@ -32,6 +32,7 @@ struct Warp {
     const Row* constants;
     std::vector<u8> local;
     const Instruction* current;
+    std::array<u64, WARP_SIZE> executed;  // the statements that each lane has been through
 
     const u64* read(Operand operand) const {
         return (operand & CONSTANT ? constants : registers.data())[operand & ~CONSTANT].lane;

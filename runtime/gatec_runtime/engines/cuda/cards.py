@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from gatec_runtime.engines.cuda.context import Context
-from gatec_runtime.engines.cuda.driver import bindings, call
+from gatec_runtime.engines.cuda.context import Context, name_of
+from gatec_runtime.engines.cuda.driver import attribute, call
 from gatec_runtime.errors import RunError
 
 _OLDEST = 75
 _EMBEDDED = {87, 88, 101, 110}  # cubins do not carry over to or from these
+_PROHIBITED, _EXCLUSIVE = 2, 3  # compute modes
 
 
 @dataclass(frozen=True)
@@ -19,12 +21,23 @@ class Device:
     name: str
     target: str
     total_memory: int
-    free_memory: int
-    """What is left beside one process's context."""
+    uuid: str
+    """The same in every process, whatever number the card has there."""
+    exclusive: bool
+    """Whether it takes only one process at a time."""
+
+    @cached_property
+    def free_memory(self) -> int:
+        """What is left beside one process's context, which is opened to ask; 0 if the card is taken."""
+        try:
+            with Context(self.ordinal) as context, context.current():
+                return int(call("cuMemGetInfo")[0])
+        except RunError:
+            return 0
 
 
 def devices() -> list[Device]:
-    """Every GPU that can be used, and at least one: otherwise a `RunError` says why there is none."""
+    """The GPUs, none of which is opened. There is at least one: otherwise a `RunError` says why not."""
     found, failure = [], RunError("the NVIDIA driver finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES")
     for ordinal in range(call("cuDeviceGetCount")):
         try:
@@ -67,13 +80,12 @@ def target_for(device: Device, targets: Sequence[str]) -> str:
 
 
 def _describe(ordinal: int) -> Device:
-    with Context(ordinal) as context, context.current():
-        free, total = call("cuMemGetInfo")
-        return Device(ordinal, context.name, f"sm_{_capability(ordinal)}", total, free)
+    device, mode = call("cuDeviceGet", ordinal), attribute(ordinal, "COMPUTE_MODE")
+    if mode == _PROHIBITED:
+        raise RunError(f"GPU {ordinal} is set to take no computing work; see nvidia-smi --compute-mode")
+    memory, uuid = call("cuDeviceTotalMem", device), bytes(call("cuDeviceGetUuid", device).bytes).hex()
+    return Device(ordinal, name_of(device), f"sm_{_capability(ordinal)}", memory, uuid, mode == _EXCLUSIVE)
 
 
 def _capability(ordinal: int) -> int:
-    device, attribute = call("cuDeviceGet", ordinal), bindings().CUdevice_attribute
-    major = call("cuDeviceGetAttribute", attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device)
-    minor = call("cuDeviceGetAttribute", attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device)
-    return int(10 * major + minor)
+    return 10 * attribute(ordinal, "COMPUTE_CAPABILITY_MAJOR") + attribute(ordinal, "COMPUTE_CAPABILITY_MINOR")

@@ -93,12 +93,16 @@ class Stream:
         call("cuStreamSynchronize", self._handle)
 
 
+def name_of(device: Any) -> str:
+    return str(call("cuDeviceGetName", 256, device).partition(b"\0")[0].decode(errors="replace"))
+
+
 class Context:
     """Makes things on one GPU, inside `with context.current()`, and destroys them all in `close`."""
 
     def __init__(self, ordinal: int) -> None:
         self._device = call("cuDeviceGet", ordinal)
-        self.name: str = call("cuDeviceGetName", 256, self._device).partition(b"\0")[0].decode(errors="replace")
+        self.name = name_of(self._device)
         self._handle = call("cuDevicePrimaryCtxRetain", self._device)
         self._owned: list[tuple[str, Any]] = []
         self._cubins: list[bytes] = []

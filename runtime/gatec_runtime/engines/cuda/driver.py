@@ -62,6 +62,11 @@ def clean_up(name: str, *arguments: Any) -> None:
         call(name, *arguments)
 
 
+def attribute(ordinal: int, name: str) -> int:
+    which = getattr(bindings().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+    return int(call("cuDeviceGetAttribute", which, call("cuDeviceGet", ordinal)))
+
+
 def driver_version() -> str:
     return _version_text(call("cuDriverGetVersion"))
 
