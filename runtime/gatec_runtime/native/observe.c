@@ -1,4 +1,4 @@
-/* The cone of logic behind some nets, across instances and times, and its evaluation for words of data sets.
+/* The cone of logic behind some nets, across instances and times. observe_lanes.c evaluates it.
  *
  * The walk follows the rules at the top of probe.py and builds a list of nodes, each after those that it reads.
  * Constants are folded and equal nodes are shared, so a net that is the same at two times is evaluated once.
@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "observe.h"
 
 enum { CLOCK = 2, FIRST_INPUT = 3 };                                                 /* sources, from probe.py */
 enum { LOGIC_CONSTANT, LOGIC_INPUT, LOGIC_STATE, LOGIC_READ, LOGIC_AND, LOGIC_XOR }; /* from logic.py */
@@ -35,13 +37,6 @@ enum kind {
     LEFT_STATE,  /* the same after it */
     WORD,        /* block a, instance b, read c; its address is in `reads` */
     BIT,         /* bit b of the word a */
-};
-
-/* The caller supplies a stage's leaves, and then its gates can be evaluated. Memory reads start new stages. */
-struct node {
-    int32_t a, b, c;
-    uint16_t kind, table;
-    int32_t stage;
 };
 
 struct read {
@@ -317,26 +312,4 @@ bool gatec_find_cone(struct cone *cone, const struct block *blocks, int32_t bloc
 void gatec_free_cone(struct cone *cone) {
     free(cone->nodes);
     free(cone->reads);
-}
-
-/* ---- Evaluation ---- */
-
-static inline uint64_t choose(uint64_t selector, uint64_t if_one, uint64_t if_zero) {
-    return if_zero ^ (selector & (if_one ^ if_zero));
-}
-
-/* `values` has a row of `words` for each node. */
-void gatec_evaluate(const struct node *nodes, const int32_t *gates, int64_t count, uint64_t *values, int64_t words) {
-    for (int64_t i = 0; i < count; i++) {
-        const struct node *gate = &nodes[gates[i]];
-        const uint64_t *a = values + gate->a * words, *b = values + gate->b * words, *c = values + gate->c * words;
-        uint64_t *result = values + gates[i] * words, row[8];
-#pragma GCC unroll 8
-        for (int k = 0; k < 8; k++) row[k] = -(uint64_t)(gate->table >> k & 1);
-        for (int64_t w = 0; w < words; w++) {
-            uint64_t if_a = choose(b[w], choose(c[w], row[7], row[6]), choose(c[w], row[5], row[4]));
-            uint64_t if_not_a = choose(b[w], choose(c[w], row[3], row[2]), choose(c[w], row[1], row[0]));
-            result[w] = choose(a[w], if_a, if_not_a);
-        }
-    }
 }

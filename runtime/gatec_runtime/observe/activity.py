@@ -17,17 +17,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatec_runtime.bundle import Bundle
-from gatec_runtime.observe.clock import TIMESCALE, Clock
+from gatec_runtime.observe.clock import Clock
 from gatec_runtime.observe.cone import Circuit
 from gatec_runtime.observe.evaluator import Evaluator
-from gatec_runtime.observe.observer import ChipState, Inputs
+from gatec_runtime.observe.observer import Stretch
 from gatec_runtime.observe.selection import NetIndex, Variable
 from gatec_runtime.options import OPEN_END
+from gatec_runtime.support import ffi
 from gatec_runtime.support.files import Draft
-from gatec_runtime.support.values import Words, pack_datasets
+from gatec_runtime.support.names import SUPPLY_NAME
+from gatec_runtime.support.values import Words, word_count
 
 _MOST_LISTED = 40
-_WORDS_AT_ONCE = 1 << 15  # small enough to stay in the processor's cache
+_Tally = ffi.structure(
+    "observe_lanes.c:tally", "nodes moments count is_first running span_count spans span_lanes last high changes"
+)
 _KEYWORD = re.compile(
     "SAIFILE|SAIFVERSION|DIRECTION|DESIGN|DATE|VENDOR|PROGRAM_NAME|VERSION|DIVIDER|TIMESCALE|DURATION"
     "|INSTANCE|NET|PORT|T[01XZBC]|IG|IK"
@@ -37,52 +41,50 @@ _KEYWORD = re.compile(
 class Activity:
     """An `Observer` of the nets that match `patterns`, or of all."""
 
-    def __init__(self, bundle: Bundle, file: Draft, patterns: Sequence[str], period: float) -> None:
-        self._file, self._clock, self._top = file, Clock(period), bundle.plan.top
+    sees_all = True
+
+    def __init__(self, bundle: Bundle, file: Draft, patterns: Sequence[str], clock: Clock) -> None:
+        self._file, self._clock, self._top = file, clock, bundle.plan.top
+        self._unused = {port.name for port in bundle.plan.inputs if not port.used}
         index = NetIndex(bundle.plan, bundle.probes, cell_pins=True)
         self._selection = index.find(patterns, "--saif-nets") if patterns else index.everything()
         circuit = Circuit(bundle)
-        self._evaluator = Evaluator(circuit, circuit.cone(self._selection.nets("--saif"), 3, "--saif"))
-        self._nodes, self._count_of = _distinct_columns(self._evaluator.results)
-        self._ones = np.zeros(self._nodes.shape, np.int64)
-        self._changes = np.zeros(self._nodes.shape[1], np.int64)
-        self._cycles = 0
-        self._running: Words = np.zeros(0, np.uint64)
-        self._last: Words | None = None
+        self.evaluator = Evaluator(circuit, circuit.cone(self._selection.nets("--saif"), clock.moments, "--saif"))
+        self._nodes, self._count_of = _distinct_columns(self.evaluator.results)
+        self._high = np.zeros((self._nodes.shape[1], 2), np.uint64)
+        self._changes = np.zeros(len(self._high), np.int64)
+        self._duration = 0
+        self._last: dict[range, Words] = {}
 
-    def cycles_wanted(self, datasets: range) -> range:
+    def begin(self, datasets: range) -> range:
+        self._last = {}
         return range(OPEN_END)
 
-    def observe(self, cycle: int, inputs: Inputs, chip: ChipState, running: NDArray[np.bool_]) -> None:
-        self._evaluator.start(inputs, chip, chip.datasets)
-        self._running = pack_datasets(running)
-        self._cycles += int(running.sum())
-        if cycle == 0:
-            self._last = None
-
-    def observe_end(self, chip: ChipState) -> None:
-        self._evaluator.finish(chip)
-        values = self._evaluator.values
-        if self._last is None:
-            self._last = values[self._nodes[0]]
-        at_once = max(1, _WORDS_AT_ONCE // len(self._running))
-        for start in range(0, len(self._changes), at_once):
-            some = slice(start, start + at_once)
-            before = self._last[some] & self._running
-            for ones, nodes in zip(self._ones, self._nodes, strict=True):
-                now = values[nodes[some]] & self._running
-                ones[some] += _ones_in_rows(now)
-                self._changes[some] += _ones_in_rows(now ^ before)
-                before = now
-            self._last[some] = before
+    def observe(self, stretch: Stretch, cycles: NDArray[np.int64], steps: NDArray[np.int64]) -> None:
+        lanes, datasets, moments = self.evaluator.lanes, stretch.datasets, self._clock.moments
+        if is_first := datasets not in self._last:
+            self._last[datasets] = np.zeros((len(self._high), word_count(len(datasets))), np.uint64)
+        times = self._clock.times(stretch)
+        lengths, counts = np.unique(times[moments * steps] - times[0], return_counts=True)
+        self._duration += lengths.astype(object) @ counts.astype(object)
+        is_running = np.arange(len(stretch.steps))[:, None] < steps
+        running = lanes.marking(is_running)
+        spans = list(_spans(np.diff(times).reshape(-1, moments)))
+        table = np.array([(moment, time) for moment, time, _ in spans], np.int64)
+        marks = np.array([running if own.all() else lanes.marking(is_running & own[:, None]) for *_, own in spans])
+        arrays = {"nodes": self._nodes, "running": running, "spans": table, "span_lanes": marks}
+        arrays |= {"last": self._last[datasets], "high": self._high, "changes": self._changes}
+        addresses = {name: array.ctypes.data for name, array in arrays.items()}
+        tally = _Tally(moments=moments, count=len(self._high), is_first=is_first, span_count=len(spans), **addresses)
+        lanes.library.count(lanes.record, tally)
 
     def finish(self) -> list[str]:
         self._file.writelines(f"{line}\n".encode("ascii") for line in self._saif())
         return self._coverage()
 
     def _saif(self) -> Iterator[str]:
-        duration = self._cycles * self._clock.period
-        high = (np.array(self._clock.durations, object) @ self._ones.astype(object))[self._count_of]
+        duration = self._duration
+        high = (self._high.astype(object) @ np.array([1, 1 << 64], object))[self._count_of].tolist()
         changes = self._changes[self._count_of].tolist()
         yield "(SAIFILE"
         yield '(SAIFVERSION "2.0")'
@@ -90,7 +92,7 @@ class Activity:
         yield f'(DESIGN "{_legal(self._top)}")'
         yield '(PROGRAM_NAME "gatec")'
         yield "(DIVIDER / )"
-        yield f"(TIMESCALE {TIMESCALE})"
+        yield f"(TIMESCALE {self._clock.timescale})"
         yield f"(DURATION {duration})"
         yield f"(INSTANCE {_legal(self._top)}"
         for leaving, entering, variables in self._selection.by_scope():
@@ -111,6 +113,7 @@ class Activity:
     def _coverage(self) -> list[str]:
         still = (self._changes[self._count_of] == 0).tobytes()
         wires = [variable for variable in self._selection.variables() if not variable.is_cell_pin]
+        wires = [wire for wire in wires if not self._is_power(wire, still)]
         bits = sum(wire.width for wire in wires)
         moved = sum(still.count(0, wire.first, wire.first + wire.width) for wire in wires)
         lines = [f"toggle coverage: {moved:,} of {bits:,} bits of nets moved ({1000 * moved // max(bits, 1) / 10}%)"]
@@ -121,6 +124,11 @@ class Activity:
         if unlisted := bits - moved - sum(width for _, width in listed):
             lines.append(f"  and {unlisted:,} more bits, which have (TC 0) in the SAIF file")
         return lines
+
+    def _is_power(self, wire: Variable, still: bytes) -> bool:
+        """A name such as `vdd_ok` is that of a signal, unless it reaches no logic."""
+        is_named = SUPPLY_NAME.fullmatch(wire.name) and ("_" not in wire.name or wire.name in self._unused)
+        return bool(is_named) and all(still[wire.first : wire.first + wire.width])
 
 
 def _still_stretches(wire: Variable, still: bytes) -> Iterator[tuple[str, int]]:
@@ -136,14 +144,20 @@ def _still_stretches(wire: Variable, still: bytes) -> Iterator[tuple[str, int]]:
 
 def _distinct_columns(nodes: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
     """Many names stand for one net, which need be counted only once."""
-    places = nodes[0].astype(np.intp)
-    for row in nodes[1:]:
+    places = np.zeros(nodes.shape[1], np.intp)
+    for row in nodes:
         _, firsts, places = np.unique(places << 32 | row, return_index=True, return_inverse=True)
-    return nodes[:, firsts], places
+    return np.ascontiguousarray(nodes[:, firsts]), places
 
 
-def _ones_in_rows(words: Words) -> NDArray[np.int64]:
-    return np.bitwise_count(words).sum(axis=1, dtype=np.int64)
+def _spans(durations: NDArray[np.int64]) -> Iterator[tuple[int, int, NDArray[np.bool_]]]:
+    """Durations by step and moment, as a few sums: a moment, a time, and the steps in which it lasts that much."""
+    for moment, own in enumerate(durations.T):
+        distinct, bits = np.unique(own).tolist(), int(own.max()).bit_length()
+        if len(distinct) <= bits:
+            yield from ((moment, time, own == time) for time in distinct)
+        else:
+            yield from ((moment, 1 << bit, own >> bit & 1 == 1) for bit in range(bits))
 
 
 def _legal(name: str) -> str:

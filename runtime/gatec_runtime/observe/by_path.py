@@ -17,7 +17,7 @@ from gatec_runtime.bundle.plan import Indices, Memory
 from gatec_runtime.errors import InputError
 from gatec_runtime.observe.cone import BY_GATE, BY_HELD, BY_PIN, Circuit
 from gatec_runtime.observe.evaluator import Evaluator
-from gatec_runtime.observe.observer import ChipState, Inputs
+from gatec_runtime.observe.observer import ChipState, Inputs, Stretch
 from gatec_runtime.observe.selection import NetIndex
 from gatec_runtime.support.names import counted, listed
 from gatec_runtime.support.values import (
@@ -30,6 +30,7 @@ from gatec_runtime.support.values import (
     to_bits,
     word_axis,
 )
+from gatec_runtime.workers.sources import Vector
 
 _INDEXED = re.compile(r"(.+)\[(-?[0-9]{1,18})\]", re.DOTALL)
 
@@ -99,8 +100,10 @@ class _NetPlace:
 
     def read(self, chip: ChipState, inputs: Inputs) -> Values:
         evaluator = self._evaluator
-        evaluator.start(inputs, chip, chip.datasets)
-        return from_bits(evaluator.values[evaluator.results[0]], len(chip.datasets))
+        ports, first = self.circuit.plan.inputs, chip.datasets.start
+        sources = {port: Vector(values[:, None], ports[port].width, first) for port, values in inputs.items()}
+        evaluator.start(Stretch(chip.datasets, range(1), sources), chip)
+        return from_bits(evaluator.lanes.values[evaluator.results[0]], len(chip.datasets))
 
     def write(self, chip: ChipState, value: object) -> None:
         values = _one_each(value, len(self.nets), self.path, chip)

@@ -40,7 +40,7 @@ class Circuit:
     """A bundle's netlist, laid out for the walk."""
 
     def __init__(self, bundle: Bundle) -> None:
-        self.plan, self.probes = bundle.plan, bundle.probes
+        self.bundle, self.plan, self.probes = bundle, bundle.plan, bundle.probes
         self.drivers = [_drivers(probe) for probe in self.probes.blocks]
         """For each block and net, 4 times its driver's row plus the driver's kind."""
         self.library = bundle.functions("lib/observe.so")

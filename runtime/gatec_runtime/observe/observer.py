@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Protocol
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gatec_runtime.bundle.plan import Indices
 from gatec_runtime.support.values import Values, Words
+from gatec_runtime.workers.sources import Source
+from gatec_runtime.workers.watching import Past
+
+if TYPE_CHECKING:
+    from gatec_runtime.observe.evaluator import Evaluator
 
 Inputs = Mapping[int, Values]
 """One cycle's value of every input that reaches logic, by its number in the plan: of shape (datasets,), or
@@ -41,17 +47,33 @@ class ChipState(Protocol):
         """The reverse of `read_memory`. Either of the first two axes may have length 1, which serves for all."""
 
 
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """Some of the engines' cycles, here called steps, of some data sets."""
+
+    datasets: range
+    steps: range
+    inputs: Mapping[int, Source]
+    past: Past | None = None
+    """What the engines recorded of those steps. It starts with the same data set."""
+    cycles: range = range(0)
+    """The run's cycles that they make up."""
+    times: NDArray[np.int64] | None = None
+    """With `--clock`: of each step, and then of their end."""
+
+
 class Observer(Protocol):
     """Watches a run, which takes its data sets in one or more batches, each from cycle 0."""
 
-    def cycles_wanted(self, datasets: range) -> range:
-        """The cycles to observe in the batch of these data sets. The others run at full speed."""
+    evaluator: Evaluator
+    sees_all: bool
+    """Whether it watches every data set, or only the run's first."""
 
-    def observe(self, cycle: int, inputs: Inputs, chip: ChipState, running: NDArray[np.bool_]) -> None:
-        """Called before the cycle. `running` is False for the data sets that `--until` has ended."""
+    def begin(self, datasets: range) -> range:
+        """Start on the batch of these data sets. Gives the cycles to observe; the others run at full speed."""
 
-    def observe_end(self, chip: ChipState) -> None:
-        """Called after the same cycle."""
+    def observe(self, stretch: Stretch, cycles: NDArray[np.int64], steps: NDArray[np.int64]) -> None:
+        """Called when `evaluator` has the stretch's values, with how much of it each data set ran."""
 
     def finish(self) -> list[str]:
         """Write what is left, after the last batch. Gives lines for the run's summary."""

@@ -5,18 +5,20 @@ from __future__ import annotations
 import logging
 import re
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, count, product
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gatec_runtime.bundle import Bundle
-from gatec_runtime.observe.clock import TIMESCALE, Clock
+from gatec_runtime.observe.clock import Clock
 from gatec_runtime.observe.cone import Circuit
 from gatec_runtime.observe.evaluator import Evaluator
-from gatec_runtime.observe.observer import ChipState, Inputs
-from gatec_runtime.observe.selection import NetIndex, Selection, Variable
+from gatec_runtime.observe.observer import Stretch
+from gatec_runtime.observe.selection import NetIndex, Selection
+from gatec_runtime.support import ffi
 from gatec_runtime.support.files import Draft
 from gatec_runtime.support.names import counted
 
@@ -25,47 +27,40 @@ MOST_BITS_BY_DEFAULT = 2_000_000
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
 _PLAIN_SCOPE = re.compile(_PLAIN_NAME.pattern + r"(\[-?[0-9]+\])*")
 _CODE_LETTERS = string.ascii_letters
+_CODE_ROOM = 8  # as in native/observe_lanes.c
+_Waveform = ffi.structure("observe_lanes.c:waveform", "nodes moments bits count starts codes last changed is_first")
 
 
 class Trace:
     """An `Observer` that writes the nets that match `patterns`, and the clocks."""
 
+    sees_all = False
+
     def __init__(
-        self, bundle: Bundle, file: Draft, dataset: int, patterns: Sequence[str], cycles: range, period: float
+        self, bundle: Bundle, file: Draft, dataset: int, patterns: Sequence[str], cycles: range, clock: Clock
     ) -> None:
-        self._file, self._dataset, self._cycles, self._clock = file, dataset, cycles, Clock(period)
+        self._file, self._dataset, self._cycles, self._clock = file, dataset, cycles, clock
         self._top = bundle.plan.top
-        self._selection = _choose(bundle, patterns)
+        self._selection = _choose(bundle, patterns, clock.names)
         circuit = Circuit(bundle)
-        self._evaluator = Evaluator(circuit, circuit.cone(self._selection.nets("--trace"), 3, "--trace"))
+        self.evaluator = Evaluator(circuit, circuit.cone(self._selection.nets("--trace"), clock.moments, "--trace"))
         variables = list(self._selection.variables())
         self._codes = {variable.first: code for variable, code in zip(variables, _codes(), strict=False)}
-        self._changes = _Changes(variables, list(self._codes.values()))
-        self._cycle: int | None = None
+        self._changes = _Changes(self.evaluator, self._codes)
         self._written = range(0)
+        self._end = 0
 
-    def cycles_wanted(self, datasets: range) -> range:
+    def begin(self, datasets: range) -> range:
         return self._cycles if self._dataset in datasets else range(0)
 
-    def observe(self, cycle: int, inputs: Inputs, chip: ChipState, running: NDArray[np.bool_]) -> None:
-        self._cycle = cycle if running[self._dataset - chip.datasets.start] else None
-        if self._cycle is not None:
-            self._evaluator.start(inputs, chip, range(self._dataset, self._dataset + 1))
-
-    def observe_end(self, chip: ChipState) -> None:
-        if self._cycle is None:
-            return
-        self._evaluator.finish(chip)
-        steps = (self._evaluator.values[self._evaluator.results, 0] & 1).astype(np.uint8)
-        for start, bits in zip(self._clock.starts, steps, strict=True):
-            time, changes = self._cycle * self._clock.period + start, self._changes.to(bits)
-            if not self._written:
-                self._write_header()
-                self._written = range(self._cycle, self._cycle + 1)
-                changes = b"$dumpvars\n" + changes + b"$end\n"
-            if changes:
-                self._file.write(b"#%d\n%b" % (time, changes))
-        self._written = range(self._written.start, self._cycle + 1)
+    def observe(self, stretch: Stretch, cycles: NDArray[np.int64], steps: NDArray[np.int64]) -> None:
+        times = self._clock.times(stretch)[: self._clock.moments * int(steps[0]) + 1]
+        texts = self._changes.texts(times[:-1])
+        if not self._written:
+            self._write_header()
+            self._file.write(re.sub(rb"\n([^#]*)", rb"\n$dumpvars\n\1$end\n", bytes(next(texts)), count=1))
+        self._file.writelines(texts)
+        self._written, self._end = range(self._cycles.start, stretch.cycles.start + int(cycles[0])), int(times[-1])
 
     def finish(self) -> list[str]:
         if not self._written:
@@ -74,19 +69,20 @@ class Trace:
                 f"the waveform is empty: data set {self._dataset} ended before cycle {self._cycles.start}"
             )
             return []
-        self._file.write(b"#%d\n" % (self._written.stop * self._clock.period))
+        self._file.write(b"#%d\n" % self._end)
         return [
             f"waveform: {counted(len(self._codes), 'net')} of data set {self._dataset}, "
             f"cycles {self._written.start} to {self._written[-1]}, at {self._clock.nanoseconds:g} ns a cycle"
         ]
 
     def _write_header(self) -> None:
-        self._file.writelines(f"{line}\n".encode("ascii", "backslashreplace") for line in self._header())
+        self._file.write("\n".join([*self._header(), ""]).encode(errors="backslashreplace"))
 
     def _header(self) -> Iterator[str]:
         yield "$version gatec $end"
-        yield f"$comment data set {self._dataset}; cycle N starts at N times {self._clock.nanoseconds:g} ns $end"
-        yield f"$timescale {TIMESCALE} $end"
+        starts = "" if self._clock.has_instants else f"; cycle N starts at N times {self._clock.nanoseconds:g} ns"
+        yield f"$comment data set {self._dataset}{starts} $end"
+        yield f"$timescale {self._clock.timescale} $end"
         yield f"$scope module {_legal(self._top, _PLAIN_SCOPE)} $end"
         for leaving, entering, variables in self._selection.by_scope():
             yield from ["$upscope $end"] * leaving
@@ -100,35 +96,39 @@ class Trace:
 
 
 class _Changes:
-    """Keeps a line of text for every variable, and picks out those that change."""
+    """A `struct waveform`, with all that it points to."""
 
-    def __init__(self, variables: Sequence[Variable], codes: Sequence[str]) -> None:
-        widths = np.array([variable.width for variable in variables], np.int64)
-        lines = [
-            f"0{code}\n" if width == 1 else f"b{'0' * width} {code}\n"
-            for width, code in zip(widths.tolist(), codes, strict=True)
-        ]
-        self._text = np.frombuffer(bytearray("".join(lines), "ascii"), np.uint8)
-        self._lengths = np.array([len(line) for line in lines], np.int64)
-        self._variable_of = np.repeat(np.arange(len(lines), dtype=np.int32), widths)
-        rightmost = np.cumsum(self._lengths) - self._lengths + np.where(widths > 1, widths, 0)
-        self._place_of = np.repeat(rightmost + np.cumsum(widths) - widths, widths) - np.arange(widths.sum())
-        self._bits = np.full(len(self._place_of), 2, np.uint8)
+    def __init__(self, evaluator: Evaluator, codes: Mapping[int, str]) -> None:
+        """`codes` is by each variable's first bit."""
+        self._lanes, (moments, bits) = evaluator.lanes, evaluator.results.shape
+        endings = "".join(f"{code}\n".ljust(_CODE_ROOM - 1) + chr(len(code) + 1) for code in codes.values())
+        self._arrays: dict[str, NDArray[Any]] = {
+            "nodes": evaluator.results,
+            "starts": np.array([*codes, bits], np.int64),
+            "codes": np.frombuffer(endings.encode(), np.uint8),
+            "last": np.zeros(bits, np.uint8),
+            "changed": np.zeros(moments * len(codes), np.uint64),
+        }
+        addresses = {name: array.ctypes.data for name, array in self._arrays.items()}
+        self._record = _Waveform(moments=moments, bits=bits, count=len(codes), is_first=True, **addresses)
+        self._text = np.empty(0, np.uint8)
 
-    def to(self, bits: NDArray[np.uint8]) -> bytes:
-        moved = np.flatnonzero(bits != self._bits)
-        self._bits = bits
-        self._text[self._place_of[moved]] = ord("0") + bits[moved]
-        changed = np.zeros(len(self._lengths), np.bool_)
-        changed[self._variable_of[moved]] = True
-        return self._text[np.repeat(changed, self._lengths)].tobytes()
+    def texts(self, times: NDArray[np.int64]) -> Iterator[Any]:
+        """The changes in the moments that have these times. Each text lasts until the next is asked for."""
+        moments, lanes = self._record.moments, self._lanes
+        for word, start in enumerate(range(0, len(times), 64 * moments)):
+            own = times[start : start + 64 * moments]
+            place = (lanes.record, self._record, word, len(own) // moments, own)
+            while (size := lanes.library.print_changes(*place, self._text, len(self._text))) < 0:
+                self._text = np.empty(-2 * size, np.uint8)
+            yield self._text.data[:size]
 
 
-def _choose(bundle: Bundle, patterns: Sequence[str]) -> Selection:
+def _choose(bundle: Bundle, patterns: Sequence[str], clocks: Sequence[str]) -> Selection:
     plan = bundle.plan
     index = NetIndex(plan, bundle.probes, cell_pins=False)
     if patterns:
-        return index.find(patterns, "--trace-nets", also=plan.clocks)
+        return index.find(patterns, "--trace-nets", also=clocks)
     everything = index.everything()
     if everything.bits <= MOST_BITS_BY_DEFAULT:
         return everything

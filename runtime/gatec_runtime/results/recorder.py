@@ -18,6 +18,7 @@ from gatec_runtime.errors import InputError
 from gatec_runtime.formats.npy_writer import ArrayWriter, FolderWriter, Layout, NpyWriter, NpzWriter, file_name
 from gatec_runtime.formats.text_writer import TextWriter, write_memories, write_waveform
 from gatec_runtime.inputs.scenario import Scenario
+from gatec_runtime.observe.clock import Clock
 from gatec_runtime.observe.observer import Observer
 from gatec_runtime.options import Options, flag, pairs, several, to_range
 from gatec_runtime.support import mapped
@@ -185,11 +186,20 @@ class Recorder:
 
             file, patterns = self._draft(options.trace), several(options.trace_nets)
             cycles = _traced_cycles(options, self._scenario.cycles)
-            yield Trace(self._bundle, file, self._scenario.datasets[0], patterns, cycles, options.period)
+            yield Trace(
+                self._bundle, file, self._scenario.datasets[0], patterns, cycles, _clock(self._scenario, options)
+            )
         if options.saif:
             from gatec_runtime.observe import Activity
 
-            yield Activity(self._bundle, self._draft(options.saif), several(options.saif_nets), options.period)
+            file, patterns = self._draft(options.saif), several(options.saif_nets)
+            yield Activity(self._bundle, file, patterns, _clock(self._scenario, options))
+
+
+def _clock(scenario: Scenario, options: Options) -> Clock:
+    if clocks := scenario.clocks:
+        return Clock(scenario.plan.clocks, 2 * clocks.each[0].half / clocks.ticks, True, clocks.ticks)
+    return Clock(scenario.plan.clocks, options.period)
 
 
 def _traced_cycles(options: Options, cycles: int) -> range:

@@ -67,6 +67,11 @@ class Verdicts:
         """The cycles that each data set ran, when the run is over."""
         return np.where(self.end == NONE, self._scenario.cycles, self.end + 1)
 
+    def cycles_run(self, datasets: range, cycles: range) -> NDArray[np.int64]:
+        """How many of these cycles each data set ran, once their endings are noted."""
+        end = self.end[self._rows(datasets)]
+        return np.where(end == NONE, len(cycles), (end + 1 - cycles.start).clip(0))
+
     def note_endings(self, datasets: NDArray[np.intp], cycles: NDArray[np.int64], seen: Mapping[int, Values]) -> None:
         """`seen` has the value that each `--pass` output had in each data set's last cycle."""
         rows = datasets - self._scenario.datasets.start

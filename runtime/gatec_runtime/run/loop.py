@@ -11,17 +11,17 @@ from types import FrameType
 import numpy as np
 
 from gatec_runtime.inputs.scenario import Scenario
-from gatec_runtime.observe.observer import Observer
 from gatec_runtime.results.checkpoint import Checkpoints, Position
 from gatec_runtime.results.recorder import Recorder
 from gatec_runtime.results.verdicts import Verdicts
 from gatec_runtime.run.bursts import Timing
 from gatec_runtime.run.endings import Ender
+from gatec_runtime.run.observing import Observing
 from gatec_runtime.support.guard import Stopped, handling_stops, log
 from gatec_runtime.support.progress import progress
 from gatec_runtime.support.values import Values, value_size, value_type, word_axis
 from gatec_runtime.workers.loaded import LoadedChip
-from gatec_runtime.workers.sources import Noise, Vector, host_values
+from gatec_runtime.workers.sources import Noise, Vector
 from gatec_runtime.workers.worker import runs
 
 _BURST_SECONDS = 0.25  # progress, signals and hangs are seen between bursts
@@ -81,15 +81,13 @@ class Loop:
         datasets = self._chip.datasets
         if self._scenario.has_endings:
             self._ender = Ender(self._scenario, self._chip, self.verdicts, may_stop=not self._recorder.observers)
+        observing = Observing(self._scenario, self._chip, self._recorder.observers)
         longest = self._longest_burst()
         self._chip.cycle = self._next_step = cycle
         while cycle < self._scenario.cycles and self.verdicts.running(datasets).any():
             with self._timed():
-                watching = self._observe(cycle)
-                stop = min(_burst_end(cycle, 1 if watching else min(self._pace, longest)), self._next_pause(cycle))
-                self._run_burst(range(cycle, stop))
-                for observer in watching:
-                    observer.observe_end(self._chip)
+                stop = min(_burst_end(cycle, min(self._pace, longest)), *self._pauses(cycle), *observing.pauses(cycle))
+                self._run_burst(range(cycle, stop), observing)
             advance(stop - cycle)
             self._save_if_due(stop - cycle, stop)
             cycle = stop
@@ -97,7 +95,7 @@ class Loop:
         with self._timed():
             self._dump(np.flatnonzero(self.verdicts.running(datasets)))
 
-    def _run_burst(self, cycles: range) -> None:
+    def _run_burst(self, cycles: range, observing: Observing) -> None:
         scenario, datasets = self._scenario, self._chip.datasets
         started = time.perf_counter()
         recorded = self._recorder.output_views(datasets, cycles)
@@ -108,13 +106,14 @@ class Loop:
         self._next_step = timing.steps.stop
         if self._ender:
             self._ender.before_burst()
-        found = timing.run(
-            self._chip, outputs, scenario.expected if cycles.start >= scenario.compare_from else {}, False
-        )
+        expected = scenario.expected if cycles.start >= scenario.compare_from else {}
+        found = timing.run(self._chip, outputs, expected, record=observing.before_burst(timing))
         if self._ender:
             self._dump(self._ender.after_burst(timing, outputs))
             self.verdicts.blank_after_ends(datasets, cycles, recorded)
         self.verdicts.note_differences(cycles, found)
+        if observing.wanting(cycles.start):
+            observing.after_burst(timing, self.verdicts.cycles_run(datasets, cycles))
         self._set_pace(len(cycles), time.perf_counter() - started)
 
     def _room_for(self, port: int, cycles: range) -> Values:
@@ -126,26 +125,14 @@ class Loop:
             for _, run in runs(places):
                 self._recorder.dump(self._chip, self._chip.datasets[run.start : run.stop])
 
-    def _observe(self, cycle: int) -> list[Observer]:
-        """Show the cycle to the observers that want it, and give those."""
-        datasets, now = self._chip.datasets, range(cycle, cycle + 1)
-        watching = [observer for observer in self._recorder.observers if cycle in observer.cycles_wanted(datasets)]
-        if watching:
-            self._chip.evaluate_models(cycle, self._scenario.inputs)
-            inputs = {port: host_values(source, datasets, now)[:, 0] for port, source in self._scenario.inputs.items()}
-            for observer in watching:
-                observer.observe(cycle, inputs, self._chip, self.verdicts.running(datasets))
-        return watching
-
-    def _next_pause(self, cycle: int) -> int:
-        """The next cycle that no burst may run into: the end, a checkpoint, or the first to observe or compare."""
-        wanted = [observer.cycles_wanted(self._chip.datasets) for observer in self._recorder.observers]
-        pauses = [self._scenario.cycles, *(cycles.start for cycles in wanted if cycles and cycles.start > cycle)]
+    def _pauses(self, cycle: int) -> list[int]:
+        """The cycles that no burst may run into: the end, the first to compare, and a checkpoint."""
+        pauses = [self._scenario.cycles]
         if cycle < self._scenario.compare_from:
             pauses.append(self._scenario.compare_from)
         if self._checkpoints:
             pauses.append(cycle + self._checkpoints.cycles_left())
-        return min(pauses)
+        return pauses
 
     def _longest_burst(self) -> int:
         scenario, ender, datasets = self._scenario, self._ender, len(self._chip.datasets)

@@ -7,6 +7,9 @@ from collections.abc import Callable, Sequence
 
 from gatec_runtime.errors import nearest
 
+SUPPLY_NAME = re.compile(r"[ad]?v(dd|ss|cc|ee|pwr|gnd|nb|pb|nw|pw)\w*!?|[ad]?gnd!?|kapwr", re.IGNORECASE)
+"""What power and well pins are called, for sources that do not mark them."""
+
 _DIGITS = re.compile(r"([0-9]+)")
 _MOST_COMPARED = 2000
 

@@ -15,8 +15,8 @@ from gatec_runtime.engines.cpu.machine import allocate, supported_targets
 from gatec_runtime.engines.cpu.ports import BurstRecord, Ports
 from gatec_runtime.engines.cpu.steps import Steps
 from gatec_runtime.engines.cpu.storage import Storage
-from gatec_runtime.engines.cpu.watch import EndingsRecord
-from gatec_runtime.engines.engine import Burst, Endings, Mismatches, Setup, Until
+from gatec_runtime.engines.cpu.watch import EndingsRecord, HistoryRecord
+from gatec_runtime.engines.engine import Burst, Endings, History, Mismatches, Setup, Until, Watch
 from gatec_runtime.errors import InputError, RunError
 from gatec_runtime.support import ffi
 from gatec_runtime.support.values import Words
@@ -40,6 +40,7 @@ class CpuEngine:
     """An `Engine` of gatec_runtime.engines.engine."""
 
     _endings: EndingsRecord | None = None
+    _history: HistoryRecord
 
     def __init__(self, bundle: Bundle, setup: Setup) -> None:
         if setup.target not in supported_targets():
@@ -75,7 +76,8 @@ class CpuEngine:
         if not self._stop.alive:
             raise ValueError("the engine is closed")
         endings = ctypes.addressof(self._endings.record) if self._endings and burst.commit else 0
-        record = BurstRecord(self._ports, burst, self._layout.setup.datasets, endings)
+        history = self._history.start(burst.cycles) if burst.record else 0
+        record = BurstRecord(self._ports, burst, self._layout.setup.datasets, endings, history)
         self._make_staging(record.staging_rows)
         done = self._library.run(self._record, record.address)
         if done < burst.cycles:
@@ -89,6 +91,12 @@ class CpuEngine:
     def endings(self) -> Endings:
         assert self._endings
         return self._endings.endings
+
+    def watch_state(self, watch: Watch) -> None:
+        self._history = HistoryRecord(self._layout, self._groups, watch)
+
+    def history(self) -> History:
+        return self._history.history()
 
     def read_state(self, group: int, start: int, stop: int) -> Words:
         return self._groups[group].read_state(start, stop)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gatec_runtime.engines.cpu import records
 from gatec_runtime.engines.cpu.layout import Layout
@@ -64,7 +65,7 @@ class HistoryRecord:
         self._sources = np.empty((len(watch.slots), len(words)), np.int64)
         for number, group in enumerate(groups):
             own = watch.slots[:, 0] == number
-            self._sources[own] = group.addresses(watch.slots[own, 1], watch.slots[own, 2], words)
+            self._sources[own] = group.record.state + 8 * _offsets(layout, group, watch.slots[own], words)
         self._places = np.arange(len(watch.slots)) * (1 if is_one else 64 * layout.words)
         self._row_words = word_count(len(watch.slots)) if is_one else self._sources.size
         self._logs = (records.UndoLog * len(watch.memories))(*(records.UndoLog(*pair) for pair in watch.memories))
@@ -106,3 +107,11 @@ class HistoryRecord:
         room = Overwritten(np.empty((most, 4), np.int64), np.empty((most, word_count(memory.width)), np.uint64))
         log.places, log.before = room.places.ctypes.data, room.before.ctypes.data
         return room
+
+
+def _offsets(layout: Layout, group: Storage, slots: NDArray[np.int32], words: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Where each of these words of data sets of each slot lies in the group's state."""
+    starts, tile_words = np.array([*(slab.start for slab in layout.slabs), layout.words]), layout.program.tile_words
+    slab = np.searchsorted(starts, words, side="right") - 1
+    tile, word = np.divmod(slots[:, 1, None] * np.diff(starts)[slab] + words - starts[slab], tile_words)
+    return ((np.array(group.first_tiles)[slab] + tile) * group.record.slots + slots[:, 2, None]) * tile_words + word
