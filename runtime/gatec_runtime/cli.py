@@ -108,14 +108,20 @@ def _add_inputs(group: Any) -> None:
     add("--hold", metavar="PORT=VALUE", type=_port_value, action="append", help="a constant input")
     add("--reset", metavar="PORT[=0]", type=_reset, action="append", help="an input that is 1 (or 0) at first")
     add("--reset-cycles", metavar="N", type=int, help="how long resets are active (default: 4)")
-    image_help = "load the memories that match: ELF, Intel HEX, .bin, $readmemh text, .npy, or @LIST of one a data set"
-    add("--image", dest="images", metavar="PATTERN=FILE", type=_pattern_file, action="append", help=image_help)
-    base_help = "the byte address of those memories' first word (default: the lowest in the program)"
-    add("--image-base", metavar="PATTERN=ADDRESS", type=_pattern_address, action="append", help=base_help)
+    add_image_options(group)
     clock_help = "drive an input of a --no-clock bundle as a clock, in ns; cycles follow the first"
     add("--clock", metavar="PORT=PERIOD[:RISE]", type=_clock, action="append", help=clock_help)
     add("--init", metavar="zero|one|random:SEED", help="state with no initial value (default: zero)")
     add("--vcd-scope", metavar="PATH", help="the design's scope in .vcd vectors (default: found by its ports)")
+
+
+def add_image_options(group: Any) -> None:
+    """`gatec export` has these too."""
+    add = group.add_argument
+    image_help = "load the memories that match: ELF, Intel HEX, .bin, $readmemh text, .npy, or @LIST of one a data set"
+    add("--image", dest="images", metavar="PATTERN=FILE", type=_pattern_file, action="append", help=image_help)
+    base_help = "the byte address of those memories' first word (default: the lowest in the program)"
+    add("--image-base", metavar="PATTERN=ADDRESS", type=_pattern_address, action="append", help=base_help)
 
 
 def _add_checks(group: Any) -> None:

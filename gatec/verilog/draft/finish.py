@@ -68,7 +68,7 @@ def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
     if role.is_cell and undriven.any():
         _warn_of_undriven_wires(undriven & _reaches_logic(module, resolution), signals, outline.name, warnings)
     if role.is_top:
-        ports = tuple(top_ports(outline.pins, outline.wires, resolution, used))
+        ports = tuple(top_ports(outline.pins, outline.wires, resolution, used, not role.says_when_floating))
         ports = tuple(with_drives(ports, outline.pins, resolution, weak)) if role.says_when_floating else ports
         unit = Unit(replace(module, ports=ports), (), no_nets(), no_nets())
     else:
@@ -139,7 +139,16 @@ def _names(scopes: Sequence[Scope]) -> Names:
                 continue
             for word, indices in enumerate(product(*signal.dimensions)):
                 names.append(name + "".join(f"[{index}]" for index in indices))
-                rows.append((number, signal.is_variable, signal.is_vector, signal.left, signal.right, signal.first + word * signal.width))
+                rows.append(
+                    (
+                        number,
+                        signal.is_variable,
+                        signal.is_vector,
+                        signal.left,
+                        signal.right,
+                        signal.first + word * signal.width,
+                    )
+                )
         if number and len(names) > before:
             paths.append(scope.path)
     scope_numbers, is_variable, is_vector, left, right, first = np.array(rows, np.int32).reshape(-1, 6).T

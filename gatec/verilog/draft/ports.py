@@ -20,8 +20,11 @@ from gatec.verilog.parse.syntax import LEVELS, PULL, STRONG, strength_of
 Used = NDArray[np.bool_]
 
 
-def top_ports(pins: tuple[Pin, ...], wires: Nets, resolution: Resolution, used: Used) -> Iterator[Port]:
-    """An `inout` with a keeper or a pull that can be switched has one more input, `NAME.driven`."""
+def top_ports(pins: tuple[Pin, ...], wires: Nets, resolution: Resolution, used: Used, alone: bool) -> Iterator[Port]:
+    """An `inout` with a keeper or a pull that can be switched has one more input, `NAME.driven`.
+
+    The module is `alone` unless a testbench will drive it.
+    """
     for pin in pins:
         bits, name = slice(pin.start, pin.start + pin.width), str(pin.name)
         seen, weak = resolution.seen[bits], _at_level(resolution, pin, PULL)
@@ -29,7 +32,7 @@ def top_ports(pins: tuple[Pin, ...], wires: Nets, resolution: Resolution, used: 
             yield Port(name, "input", seen, words.to_integer([int(drive == (ONE, ONE)) for drive in weak]), pin.signed)
             if used[resolution.driven[bits]].any():
                 yield Port(f"{name}.driven", "input", resolution.driven[bits], 0)
-            if pin.width == 1 and used[seen[0]] and supply_level(name):
+            if alone and pin.width == 1 and used[seen[0]] and supply_level(name):
                 message = "the power pin '%s' reaches logic, and reads 0 unless it is given; run with --hold %s=1"
                 logging.getLogger("gatec").warning(message, name, name)
         elif pin.direction == "input" and pin.width:
