@@ -60,7 +60,8 @@ def local_seats(bundle: Bundle, options: Options, datasets: int) -> list[Seat]:
     copies = min(options.copies, datasets)
     if copies < options.copies:
         log.warning("running %s, since there are no more data sets to share out", counted(copies, "copy"))
-    return place(bundle, [host.survey(wants_gpus(options))] * (copies * len(bundle.plan.parts)), options)
+    hosts = [host.survey(wants_gpus(options))] * (copies * len(bundle.plan.parts))
+    return place(bundle, hosts, options, datasets)
 
 
 def local_crew(bundle: Bundle, options: Options, seats: list[Seat]) -> Crew:
@@ -77,7 +78,8 @@ def _launch(bundle: Bundle, options: Options, keep_outputs: bool, command: list[
     with contextlib.ExitStack() as stack:
         scenario = prepare(bundle.plan, options)
         recorder = Recorder(bundle, scenario, options, stack)
-        seats = place(bundle, ranks.hosts, options) if ranks else local_seats(bundle, options, len(scenario.datasets))
+        count = len(scenario.datasets)
+        seats = place(bundle, ranks.hosts, options, count) if ranks else local_seats(bundle, options, count)
         at_once = _batch_size(bundle, scenario, options, seats)
         facts = report.describe_run(scenario, seats, at_once)
         has_outputs = keep_outputs or options.output is not None

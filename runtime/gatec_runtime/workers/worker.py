@@ -52,7 +52,10 @@ class Worker:
 
     def load(self, seat: Seat, datasets: range, shared: SharedMemories, fill: Fill) -> tuple[bool, bool]:
         """Start over, with these data sets. Gives whether the engine is `Latching`, and whether it is `Recording`."""
-        self.unload()
+        if self._datasets:
+            with seat.held_open():
+                self.unload()
+                return self.load(seat, datasets, shared, fill)
         if not datasets:
             return True, True
         link = None
