@@ -171,6 +171,8 @@ struct waveform {
     const char *codes;     /* CODE_ROOM bytes for each variable: its code and a newline; the last is their length */
     uint8_t *last;         /* each bit's value in the moment before */
     uint64_t *changed;     /* [variable][moment], while a word is printed */
+    uint64_t *column;      /* and that word of each node, so that they lie close */
+    int64_t node_count;
     int64_t is_first;
 };
 
@@ -185,15 +187,14 @@ static char *print_time(char *to, uint64_t time) {
 }
 
 /* Fill `changed`, and add each line's length to the size of its step and moment. */
-static void find_changes(const struct lanes *lanes, const struct waveform *wave, int64_t word, uint64_t steps,
-                         int64_t sizes[64][MOST_MOMENTS]) {
+static void find_changes(const struct waveform *wave, uint64_t steps, int64_t sizes[64][MOST_MOMENTS]) {
     for (int64_t i = 0; i < wave->count; i++) {
         uint64_t changed[MOST_MOMENTS] = {wave->is_first};
         for (int64_t bit = wave->starts[i]; bit < wave->starts[i + 1]; bit++) {
-            uint64_t tail = row_of(lanes, wave->nodes[(wave->moments - 1) * wave->bits + bit])[word];
+            uint64_t tail = wave->column[wave->nodes[(wave->moments - 1) * wave->bits + bit]];
             uint64_t before = tail << 1 | wave->last[bit];
             for (int64_t m = 0; m < wave->moments; m++) {
-                uint64_t now = row_of(lanes, wave->nodes[m * wave->bits + bit])[word];
+                uint64_t now = wave->column[wave->nodes[m * wave->bits + bit]];
                 changed[m] |= now ^ before;
                 before = now;
             }
@@ -206,16 +207,17 @@ static void find_changes(const struct lanes *lanes, const struct waveform *wave,
     }
 }
 
-static void print_variable(const struct lanes *lanes, const struct waveform *wave, int64_t word, int64_t i, int64_t m,
-                           char *ends[64][MOST_MOMENTS]) {
+static void print_variable(const struct waveform *wave, int64_t i, int64_t m, char *ends[64][MOST_MOMENTS]) {
     const int32_t *nodes = wave->nodes + m * wave->bits + wave->starts[i];
-    const char *code = wave->codes + CODE_ROOM * i;
+    const uint64_t *column = wave->column;
     int64_t width = wave->starts[i + 1] - wave->starts[i];
+    char code[CODE_ROOM];
+    memcpy(code, wave->codes + CODE_ROOM * i, CODE_ROOM);
     for (uint64_t left = wave->changed[i * wave->moments + m]; left; left &= left - 1) {
         int step = __builtin_ctzll(left);
         char *to = ends[step][m];
         if (width > 1) *to++ = 'b';
-        for (int64_t bit = width; bit--;) *to++ = '0' + (row_of(lanes, nodes[bit])[word] >> step & 1);
+        for (int64_t bit = width; bit--;) *to++ = '0' + (column[nodes[bit]] >> step & 1);
         if (width > 1) *to++ = ' ';
         memcpy(to, code, CODE_ROOM);
         ends[step][m] = to + code[CODE_ROOM - 1];
@@ -228,21 +230,23 @@ int64_t gatec_print_changes(const struct lanes *lanes, struct waveform *wave, in
                             const int64_t *times, char *text, int64_t room) {
     int64_t sizes[64][MOST_MOMENTS] = {0}, needed = 0, moments = wave->moments;
     char *starts[64][MOST_MOMENTS], *ends[64][MOST_MOMENTS], *end = text;
-    find_changes(lanes, wave, word, UINT64_MAX >> (64 - steps), sizes);
+    for (int64_t node = 0; node < wave->node_count; node++) wave->column[node] = row_of(lanes, node)[word];
+    find_changes(wave, UINT64_MAX >> (64 - steps), sizes);
     for (int64_t k = 0; k < steps * moments; k++) { /* the room for each time also takes the overrun of a code */
         starts[k / moments][k % moments] = ends[k / moments][k % moments] = text + needed + TIME_ROOM;
         needed += TIME_ROOM + sizes[k / moments][k % moments];
     }
     if (needed + CODE_ROOM > room) return -(needed + CODE_ROOM);
     for (int64_t i = 0; i < wave->count; i++)
-        for (int64_t m = 0; m < moments; m++) print_variable(lanes, wave, word, i, m, ends);
+        for (int64_t m = 0; m < moments; m++)
+            if (wave->changed[i * moments + m]) print_variable(wave, i, m, ends);
     for (int64_t k = 0, size; k < steps * moments; k++) {
         if (!(size = sizes[k / moments][k % moments])) continue;
         end = print_time(end, times[k]);
         end = (char *)memmove(end, starts[k / moments][k % moments], size) + size;
     }
     for (int64_t bit = 0; bit < wave->bits; bit++)
-        wave->last[bit] = row_of(lanes, wave->nodes[(moments - 1) * wave->bits + bit])[word] >> (steps - 1) & 1;
+        wave->last[bit] = wave->column[wave->nodes[(moments - 1) * wave->bits + bit]] >> (steps - 1) & 1;
     wave->is_first = 0;
     return end - text;
 }

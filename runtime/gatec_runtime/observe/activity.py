@@ -29,6 +29,7 @@ from gatec_runtime.support.names import SUPPLY_NAME
 from gatec_runtime.support.values import Words, word_count
 
 _MOST_LISTED = 40
+_LINES_AT_ONCE = 1 << 14
 _Tally = ffi.structure(
     "observe_lanes.c:tally", "nodes moments count is_first running span_count spans span_lanes last high changes"
 )
@@ -79,7 +80,9 @@ class Activity:
         lanes.library.count(lanes.record, tally)
 
     def finish(self) -> list[str]:
-        self._file.writelines(f"{line}\n".encode("ascii") for line in self._saif())
+        lines = self._saif()
+        while some := list(islice(lines, _LINES_AT_ONCE)):
+            self._file.write("\n".join([*some, ""]).encode("ascii"))
         return self._coverage()
 
     def _saif(self) -> Iterator[str]:
@@ -112,7 +115,7 @@ class Activity:
 
     def _coverage(self) -> list[str]:
         still = (self._changes[self._count_of] == 0).tobytes()
-        wires = [variable for variable in self._selection.variables() if not variable.is_cell_pin]
+        wires = [variable for variable in self._selection.listed if not variable.is_cell_pin]
         wires = [wire for wire in wires if not self._is_power(wire, still)]
         bits = sum(wire.width for wire in wires)
         moved = sum(still.count(0, wire.first, wire.first + wire.width) for wire in wires)
@@ -162,8 +165,8 @@ def _spans(durations: NDArray[np.int64]) -> Iterator[tuple[int, int, NDArray[np.
 
 def _legal(name: str) -> str:
     """OpenSTA stops at a keyword, and at most punctuation even if it is escaped. That is written as `$` and hex."""
-    if _KEYWORD.fullmatch(name):
-        return f"{name[0]}\\{name[1:]}"
+    if name.isascii() and name.isidentifier():
+        return f"{name[0]}\\{name[1:]}" if _KEYWORD.fullmatch(name) else name
     name = re.sub(r"[^A-Za-z0-9_$.\[\]]", lambda odd: f"${ord(odd[0]):02x}", name)
     name = name.replace("[", "\\[").replace("]", "\\]")
     return name if name[0].isalpha() or name[0] == "_" else f"_{name}"

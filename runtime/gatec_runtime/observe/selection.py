@@ -91,10 +91,14 @@ class Selection:
                     yield Variable(path + scope, name, bounds, is_cell_pin, first, width)
                     first += width
 
+    @cached_property
+    def listed(self) -> list[Variable]:
+        return list(self.variables())
+
     def by_scope(self) -> Iterator[tuple[int, tuple[str, ...], list[Variable]]]:
         """A walk through the hierarchy: how many scopes to leave, those to enter, and the variables found there."""
         scopes: dict[tuple[str, ...], list[Variable]] = defaultdict(list)
-        for variable in self.variables():
+        for variable in self.listed:
             scopes[variable.scope].append(variable)
         here: tuple[str, ...] = ()
         for scope in sorted(scopes, key=lambda path: [(natural_key(name), name) for name in path]):

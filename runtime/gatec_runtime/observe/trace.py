@@ -28,7 +28,9 @@ _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
 _PLAIN_SCOPE = re.compile(_PLAIN_NAME.pattern + r"(\[-?[0-9]+\])*")
 _CODE_LETTERS = string.ascii_letters
 _CODE_ROOM = 8  # as in native/observe_lanes.c
-_Waveform = ffi.structure("observe_lanes.c:waveform", "nodes moments bits count starts codes last changed is_first")
+_Waveform = ffi.structure(
+    "observe_lanes.c:waveform", "nodes moments bits count starts codes last changed column node_count is_first"
+)
 
 
 class Trace:
@@ -44,7 +46,7 @@ class Trace:
         self._selection = _choose(bundle, patterns, clock.names)
         circuit = Circuit(bundle)
         self.evaluator = Evaluator(circuit, circuit.cone(self._selection.nets("--trace"), clock.moments, "--trace"))
-        variables = list(self._selection.variables())
+        variables = self._selection.listed
         self._codes = {variable.first: code for variable, code in zip(variables, _codes(), strict=False)}
         self._changes = _Changes(self.evaluator, self._codes)
         self._written = range(0)
@@ -108,9 +110,11 @@ class _Changes:
             "codes": np.frombuffer(endings.encode(), np.uint8),
             "last": np.zeros(bits, np.uint8),
             "changed": np.zeros(moments * len(codes), np.uint64),
+            "column": np.zeros(len(self._lanes.values), np.uint64),
         }
         addresses = {name: array.ctypes.data for name, array in self._arrays.items()}
         self._record = _Waveform(moments=moments, bits=bits, count=len(codes), is_first=True, **addresses)
+        self._record.node_count = len(self._lanes.values)
         self._text = np.empty(0, np.uint8)
 
     def texts(self, times: NDArray[np.int64]) -> Iterator[Any]:
