@@ -10,7 +10,7 @@ import dataclasses
 import math
 import numbers
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -118,7 +118,7 @@ def _clock(plan: Plan, name: str, given: object) -> Clock:
     number, port = find_port(name, plan, "input", "--clock")
     if port.width != 1:
         raise InputError(f"--clock: '{name}' has {port.width} bits, and a clock has one")
-    times = list(given) if isinstance(given, list | tuple) else [given]
+    times: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
     are_times = len(times) in (1, 2) and all(
         isinstance(time, numbers.Real) and 0 <= float(time) <= 1e9 for time in times
     )

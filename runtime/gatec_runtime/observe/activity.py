@@ -12,6 +12,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,7 +74,12 @@ class Activity:
         spans = list(_spans(np.diff(times).reshape(-1, moments)))
         table = np.array([(moment, time) for moment, time, _ in spans], np.int64)
         marks = np.array([running if own.all() else lanes.marking(is_running & own[:, None]) for *_, own in spans])
-        arrays = {"nodes": self._nodes, "running": running, "spans": table, "span_lanes": marks}
+        arrays: dict[str, NDArray[Any]] = {
+            "nodes": self._nodes,
+            "running": running,
+            "spans": table,
+            "span_lanes": marks,
+        }
         arrays |= {"last": self._last[datasets], "high": self._high, "changes": self._changes}
         addresses = {name: array.ctypes.data for name, array in arrays.items()}
         tally = _Tally(moments=moments, count=len(self._high), is_first=is_first, span_count=len(spans), **addresses)

@@ -38,4 +38,4 @@ class Clock:
         period = round(self.ticks * self.nanoseconds)
         rise = 3 * period // 10
         starts = period * np.arange(stretch.steps.start, stretch.steps.stop + 1)
-        return (starts[:, None] + [0, rise, rise + period // 2]).ravel()[:-2]
+        return np.add.outer(starts, [0, rise, rise + period // 2], dtype=np.int64).ravel()[:-2]

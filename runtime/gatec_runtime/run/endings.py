@@ -22,7 +22,7 @@ class Ender:
         self._scenario, self._chip, self._verdicts = scenario, chip, verdicts
         self._watching = watching = Watching(chip)
         tohost = scenario.tohost
-        self._word = tohost and Word(tohost.block, tohost.number, tohost.instance, *tohost.rows(chip.datasets))
+        self._word = Word(tohost.block, tohost.number, tohost.instance, *tohost.rows(chip.datasets)) if tohost else None
         self._polled: Words | None = None
         self.ports = [*([] if scenario.until is None else [scenario.until]), *scenario.passing]
         """The outputs that the host must see in every cycle."""

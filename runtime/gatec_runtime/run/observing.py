@@ -65,7 +65,7 @@ class Observing:
 
 
 def _stretch(observer: Observer, timing: Timing, datasets: range, past: Past | None) -> Stretch:
-    times = timing.instants and timing.instants.origin + timing.instants.times
+    times = timing.instants.origin + timing.instants.times if timing.instants else None
     return Stretch(
         datasets if observer.sees_all else datasets[:1], timing.steps, timing.inputs, past, timing.cycles, times
     )

@@ -31,7 +31,7 @@ class Word:
 def slot_keys(plan: Plan, blocks: Indices, instances: Indices, slots: Indices) -> NDArray[np.int64]:
     """A number for each slot of each instance in the chip."""
     sizes = np.array([len(block.initial) for block in plan.blocks], np.int64)
-    return _first_keys(plan)[blocks] + sizes[blocks] * instances + slots
+    return _first_keys(plan)[blocks] + sizes[blocks] * instances.astype(np.int64) + slots.astype(np.int64)
 
 
 def _first_keys(plan: Plan) -> NDArray[np.int64]:
@@ -95,7 +95,7 @@ class Watching:
         requests: dict[int, Request] = {}
         for copy, share in self._chip.shares.items():
             rows = self._chip.rows(share)
-            own = word and WatchedWord(*self._home(word)[1:], word.first_row[rows], word.mask[rows])
+            own = WatchedWord(*self._home(word)[1:], word.first_row[rows], word.mask[rows]) if word else None
             until = Until(port, own, kept, running[rows], may_stop)
             requests[self._chip.index(copy, part)] = (Worker.watch_endings, until)
         self._latching = list(requests)
