@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -17,7 +18,7 @@ from gatec.verilog.elaborate.design import Design
 from gatec.verilog.parse.catalogue import Catalogue
 from gatec.verilog.source import limits
 from gatec.verilog.source.diagnostics import Problem, Text, Warnings
-from gatec.verilog.source.preprocess import Preprocessed, preprocess
+from gatec.verilog.source.preprocess import Preprocessor
 from gatec_runtime.errors import InputError
 
 _STACK_FRAMES = 10 * limits.NESTING
@@ -42,7 +43,7 @@ class Sources:
     library_folders: tuple[Path, ...] = ()
     """Folders with a file for each cell, as after `-y`."""
     library_suffixes: tuple[str, ...] = ()
-    """How the names of those files end, as in `+libext+`. With none, `.v`."""
+    """How the names of those files end, as in `+libext+`. `.v` is tried last."""
     ties: Mapping[str, str | int] = field(default_factory=dict)
     """Patterns of nets that are cut from their drivers, each with its value. A string is a number, as after `--tie`."""
     keeps_cells: bool = False
@@ -55,38 +56,48 @@ class Sources:
 
 def read_design(sources: Sources, *, fast: bool = True) -> Module:
     """The top module. Without `fast`, every statement goes through the grammar, which gives the same logic slowly."""
-    preprocessed = _preprocess(sources)
-    warnings = Warnings(preprocessed.text)
+    preprocessor = Preprocessor(sources.defines, sources.includes)
     try:
         with _room_to_work():
-            catalogue = Catalogue(preprocessed, len(sources.files), fast)
-            design = Design(
-                catalogue,
-                read_liberty(sources.liberty),
-                warnings,
-                bool(sources.liberty or sources.libraries),
-                sources.modelled,
-            )
+            catalogue = _catalogue(sources, preprocessor, fast)
+            warnings = Warnings(catalogue.sources.text)
+            has_libraries = bool(sources.liberty or sources.libraries or sources.library_folders)
+            design = Design(catalogue, read_liberty(sources.liberty), warnings, has_libraries, sources.modelled)
             design.keeps_cells = sources.keeps_cells
-            top = design.top(sources.top, sources.parameters, sources.drives)
+            top = design.top(sources.top, sources.parameters, sources.ties, sources.drives)
     except Problem as problem:
-        raise InputError(preprocessed.text.explain(problem)) from None
+        raise InputError(preprocessor.add([]).text.explain(problem)) from None
     except RecursionError:
         files = ", ".join(map(str, sources.files))
         raise InputError(
             f"{files}: something here is nested deeper than the limit of {limits.NESTING} levels"
         ) from None
     warnings.report()
-    _warn_of_init_attributes(preprocessed.text)
+    _warn_of_init_attributes(warnings.text)
     return top
 
 
-def _preprocess(sources: Sources) -> Preprocessed:
-    files = [*sources.files, *sources.libraries]
-    preprocessed = preprocess(files, sources.defines, sources.includes)
-    if _YOSYS_WORD_CELL.search(preprocessed.text.text):
-        return preprocess([*files, _YOSYS_CELLS], sources.defines, sources.includes)
-    return preprocessed
+def _catalogue(sources: Sources, preprocessor: Preprocessor, fast: bool) -> Catalogue:
+    catalogue = Catalogue(preprocessor.add([*sources.files, *sources.libraries]), len(sources.files), fast)
+    unread = _files_by_module(sources)
+    while unread and (files := [unread.pop(name) for name in catalogue.missing(sources.top) if name in unread]):
+        catalogue.extend(preprocessor.add(files))
+    if _YOSYS_WORD_CELL.search(catalogue.text):
+        catalogue.extend(preprocessor.add([_YOSYS_CELLS]))
+    return catalogue
+
+
+def _files_by_module(sources: Sources) -> dict[str, Path]:
+    """The files in the library folders. An earlier folder wins, and then an earlier suffix."""
+    files: dict[str, Path] = {}
+    for folder in sources.library_folders:
+        try:
+            names = os.listdir(folder)
+        except OSError as error:
+            raise InputError(f"-y {folder}: {error.strerror}") from None
+        for suffix in (*sources.library_suffixes, ".v"):
+            files = {name.removesuffix(suffix): Path(folder, name) for name in names if name.endswith(suffix)} | files
+    return files
 
 
 def _warn_of_init_attributes(text: Text) -> None:

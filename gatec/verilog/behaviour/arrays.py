@@ -4,30 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from gatec.verilog.behaviour.effects import assigned_names, is_all_x
 from gatec.verilog.behaviour.processes import timed_body
 from gatec.verilog.behaviour.statements import Interpreter
 from gatec.verilog.draft.memories import MemoryDraft
 from gatec.verilog.draft.scope import Scope, Signal
 from gatec.verilog.parse.syntax import (
     Assignment,
-    Concatenation,
     Loop,
     Name,
     Node,
-    Number,
     Process,
-    Replication,
     targets,
     walk,
 )
 from gatec.verilog.source import limits
 from gatec.verilog.source.diagnostics import Problem
-
-
-def assigned_names(root: Node) -> Iterator[Name]:
-    for node in walk(root):
-        if isinstance(node, Assignment):
-            yield from targets(node.target)
 
 
 def allocate_arrays(interpreter: Interpreter, scopes: Sequence[Scope]) -> None:
@@ -50,17 +42,21 @@ def allocate_arrays(interpreter: Interpreter, scopes: Sequence[Scope]) -> None:
             signal.memory = MemoryDraft((*scope.path, signal.name), signal.width, signal.depth, first)
 
 
+def _writes_a_word(process: Process) -> bool:
+    return any(name.selects for name in assigned_names(process))
+
+
 def _registers(scope: Scope, item: Node) -> Iterator[Signal]:
     """The arrays that `item` writes in a way that no memory port can: without a clock, in a reset, or in a loop."""
     if isinstance(item, Assignment):
         edges, counters = 0, set()
-    elif isinstance(item, Process) and not item.is_initial:
+    elif isinstance(item, Process) and not item.is_initial and _writes_a_word(item):
         edges = sum(bool(edge) for edge, _ in timed_body(item).events)
         steps = [node.step for node in walk(item) if isinstance(node, Loop) and node.step]
         counters = {name.identifier for step in steps for name in targets(step.target)}
     else:
         return
-    writes = [node for node in walk(item) if isinstance(node, Assignment) and not (edges and _is_all_x(node.value))]
+    writes = [node for node in walk(item) if isinstance(node, Assignment) and not (edges and is_all_x(node.value))]
     for name in (name for write in writes for name in targets(write.target)):
         signal = scope.lookup(name.identifier)
         if isinstance(signal, Signal) and signal.dimensions:
@@ -69,12 +65,3 @@ def _registers(scope: Scope, item: Node) -> Iterator[Signal]:
             is_generated = bool(scope.parent) and bool(used) and signal.name not in scope.symbols
             if not edges or (is_fixed and (edges > 1 or used & counters or is_generated)):
                 yield signal
-
-
-def _is_all_x(value: Node) -> bool:
-    """SRAM models fill their array with `x` if an input is `x`, which never happens here."""
-    if isinstance(value, Replication):
-        return _is_all_x(value.value)
-    if isinstance(value, Concatenation):
-        return all(map(_is_all_x, value.parts))
-    return isinstance(value, Number) and value.x == (1 << value.width) - 1

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 
-from gatec.verilog.behaviour.expressions import RealNumber, check_width
+from gatec.verilog.behaviour.expressions import check_width
+from gatec.verilog.behaviour.reals import RealNumber, rounded
 from gatec.verilog.behaviour.references import Reader
 from gatec.verilog.draft.module import Draft, NetKind
 from gatec.verilog.draft.scope import Parameter, Scope, Signal
-from gatec.verilog.draft.values import Value, simplest
-from gatec.verilog.parse.syntax import PARAMETER_KINDS, Declaration, Expression, Range
+from gatec.verilog.draft.values import Constant, Value, of_integer, simplest
+from gatec.verilog.parse.syntax import PARAMETER_KINDS, Declaration, Expression, ModuleSyntax, Range
 from gatec.verilog.parse.tokens import DIRECTIONS, NET_TYPES, VARIABLE_TYPES
 from gatec.verilog.source import limits
 from gatec.verilog.source.diagnostics import Problem, Warnings
+from gatec_runtime.errors import nearest
 
-Overrides = Mapping[tuple[str, ...], Value | None]
-"""Values for parameters, by their paths from a module. `None` stands for a real number."""
+Overrides = Mapping[tuple[str, ...], Constant]
+"""Values for parameters, by their paths from a module."""
+Arguments = Sequence[tuple[str | None, Constant]]
+"""The `#(...)` of an instance: each value with its parameter's name, or with none in a list by order."""
 
 _TYPES = frozenset({*NET_TYPES, *VARIABLE_TYPES})
 _FIXED_RANGES = {"integer": (31, 0), "time": (63, 0)}
@@ -23,6 +28,18 @@ _NET_KINDS = {"tri0": NetKind.PULL_DOWN, "tri1": NetKind.PULL_UP, "supply0": Net
 _NET_KINDS |= {"supply1": NetKind.SUPPLY_1, "wand": NetKind.WIRED_AND, "triand": NetKind.WIRED_AND}
 _NET_KINDS |= {"wor": NetKind.WIRED_OR, "trior": NetKind.WIRED_OR}
 _LARGEST_INDEX = (1 << 31) - 1
+
+
+def overrides_for(syntax: ModuleSyntax, position: int, arguments: Arguments, defparams: Overrides) -> Overrides:
+    names = [item.names[0] for item in syntax.items if isinstance(item, Declaration) and "parameter" in item.kinds]
+    if any(name is None for name, _ in arguments[len(names) :]):
+        raise Problem(position, f"'{syntax.name}' has {len(names)} parameters, but {len(arguments)} are given here")
+    overrides = {(name or names[index],): value for index, (name, value) in enumerate(arguments)} | dict(defparams)
+    for path in overrides:
+        if len(path) == 1 and path[0] not in names:
+            hint = nearest(path[0], names) or f"; its parameters are: {', '.join(names) or 'none'}"
+            raise Problem(position, f"'{syntax.name}' has no parameter '{path[0]}' that can be set{hint}")
+    return overrides
 
 
 class Declarer(Reader):
@@ -37,12 +54,16 @@ class Declarer(Reader):
             raise Problem(bounds[0].position, f"this range goes beyond the limit of {_LARGEST_INDEX:,} for an index")
         return left, right
 
-    def parameter_value(self, expression: Expression, width: int | None = None) -> Value | None:
+    def parameter_value(self, expression: Expression, width: int | None = None) -> Constant:
+        """A real number that cannot be worked out is NaN, which is an error only where it is used."""
         try:
             bound = self.bind(expression)
             value = Value(width, bound.signed, self.fit(bound, width)) if width else self.settle(bound)
         except RealNumber:
-            return None
+            try:
+                return float(self.number(expression))
+            except RealNumber:
+                return math.nan
         if value.integer is None or not value.width:
             raise Problem(expression.position, "a parameter's value must be a constant")
         return Value(value.width, value.signed, simplest(value.data))
@@ -55,8 +76,12 @@ class Declarer(Reader):
         width = abs(bounds[0] - bounds[1]) + 1 if bounds else None
         path = (*self.scope.path, name)
         value = overrides[path] if path in overrides else self.parameter_value(declaration.value, width)
-        if value is None or "real" in kinds or "realtime" in kinds:
-            self.scope.add(name, Parameter(declaration.position, None))
+        if "real" in kinds or "realtime" in kinds:
+            value = value if isinstance(value, float) else float(value.integer or 0)
+        elif isinstance(value, float) and bounds and math.isfinite(value):
+            value = of_integer(rounded(value, declaration.position))
+        if isinstance(value, float):
+            self.scope.add(name, Parameter(declaration.position, value))
             return
         signed = "signed" in kinds or "integer" in kinds or (value.signed and not bounds)
         value = Value(width or value.width, signed, value.resized(width or value.width, value.signed))

@@ -12,20 +12,28 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from gatec.netlist.module import ONE, ZERO
+from gatec.verilog.behaviour import reals
+from gatec.verilog.behaviour.reals import RealNumber
 from gatec.verilog.draft import values
 from gatec.verilog.draft.module import Bits, Draft
 from gatec.verilog.draft.values import Data, Value
-from gatec.verilog.parse.syntax import Call, Chain, Choice, Concatenation, Expression, Name, Number, Replication, Unary
+from gatec.verilog.parse.syntax import (
+    Call,
+    Chain,
+    Choice,
+    Concatenation,
+    Expression,
+    Name,
+    Number,
+    Real,
+    Replication,
+    Unary,
+)
 from gatec.verilog.source import limits
 from gatec.verilog.source.diagnostics import Problem, Unsupported, Warnings
 
 _SHIFTS = {"<<", ">>", ">>>", "**"}
 _ARITHMETIC = {"+", "-", "*", "/", "%", "&", "|", "^", "~^"}
-
-
-class RealNumber(Unsupported):
-    def __init__(self, position: int) -> None:
-        super().__init__(position, "real numbers are supported only in delays; use an integer")
 
 
 @dataclass(slots=True)
@@ -63,19 +71,44 @@ class Evaluator(ABC):
     @abstractmethod
     def call(self, call: Call) -> Value: ...
 
+    @abstractmethod
+    def real(self, name: Name) -> float: ...
+
     def value(self, expression: Expression) -> Value:
         return self.settle(self.bind(expression))
 
+    def number(self, expression: Expression) -> float:
+        """A constant that may be real."""
+        try:
+            integer = self.value(expression).integer
+        except RealNumber:
+            return self._real_operation(expression)
+        if integer is None:
+            raise RealNumber(expression.position)
+        return integer
+
+    def _real_operation(self, node: Expression) -> float:
+        if isinstance(node, Real):
+            return node.value
+        return self.real(node) if isinstance(node, Name) else reals.calculate(node, self.number)
+
+    def rounded(self, expression: Expression) -> Bound:
+        """As `bind`, where a real constant becomes an integer."""
+        try:
+            return self.bind(expression)
+        except RealNumber:
+            return values.of_integer(reals.rounded(self._real_operation(expression), expression.position))
+
     def assigned(self, expression: Expression, width: int) -> Data:
         """What a target of `width` bits receives."""
-        return self.fit(self.bind(expression), width)
+        return self.fit(self.rounded(expression), width)
 
     def fit(self, bound: Bound, width: int) -> Data:
         return self.finish(bound, max(width, bound.width), bound.signed, width)
 
     def constant(self, expression: Expression) -> int:
         was_dead, self.is_dead = self.is_dead, False  # widths depend on constants, even in a dead operand
-        value = self.value(expression).integer
+        value = self.settle(self.rounded(expression)).integer
         self.is_dead = was_dead
         if value is None:
             raise Problem(expression.position, "this must be a constant: use only numbers, parameters and genvars")
@@ -96,6 +129,15 @@ class Evaluator(ABC):
             if node.x and not self.is_dead:
                 self.warnings.unknown_constants.add(node.position)
             return values.of_number(node)
+        try:
+            return self._operation(node)
+        except RealNumber:
+            result = self._real_operation(node)
+            if isinstance(result, float):
+                raise
+            return _bit(int(result)) if isinstance(result, bool) else values.of_integer(result)
+
+    def _operation(self, node: Expression) -> Bound:
         if isinstance(node, Chain):
             return self._chain(node)
         if isinstance(node, Unary):
@@ -228,6 +270,8 @@ class Evaluator(ABC):
         return Value(max(0, times) * len(bits), False, values.simplest(bits * max(0, times)))
 
     def _system_call(self, call: Call) -> Value:
+        if call.name in reals.FUNCTIONS:
+            raise RealNumber(call.position)
         if call.name not in ("$signed", "$unsigned", "$clog2", "$bits"):
             raise Unsupported(call.position, f"the system function {call.name} is not supported; compute it outside")
         if len(call.arguments) != 1 or call.arguments[0] is None:

@@ -50,13 +50,14 @@ def read_file(reader: Reader, call: Call) -> Iterator[tuple[Access, int]]:
     declared = range(lowest, lowest + signal.depth)
     given = [reader.constant(argument) for argument in arguments[2:]]
     first, last = [*given, *[declared[0], declared[-1]][len(given) :]]
-    if first not in declared or last not in declared or first > last:
-        raise Problem(call.position, f"the addresses of {call.name} must rise, and lie inside '{signal.name}'")
+    if first not in declared or last not in declared:
+        raise Problem(call.position, f"the addresses of {call.name} must lie inside '{signal.name}'")
     path = _find(reader, call, abs(reader.constant(arguments[0])))
-    rows, words = read_memory_text(path, signal.width, last - first + 1, first, 16 if call.name[-1] == "h" else 2)
+    radix, start = 16 if call.name[-1] == "h" else 2, min(first, last)
+    rows, words = read_memory_text(path, signal.width, abs(last - first) + 1, start, radix, falling=first > last)
     whole = Window(0, signal.width)
     for row, word in zip(rows.tolist(), words, strict=True):
-        yield Access(signal, row + first - lowest, whole, False), int.from_bytes(word.tobytes(), "little")
+        yield Access(signal, row + start - lowest, whole, False), int.from_bytes(word.tobytes(), "little")
 
 
 def _find(reader: Reader, call: Call, text: int) -> Path:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from gatec.netlist.module import ONE, ZERO
+from gatec.verilog.behaviour import effects
 from gatec.verilog.behaviour.statements import Interpreter
 from gatec.verilog.behaviour.variables import Variables
 from gatec.verilog.draft import words
+from gatec.verilog.draft.constants import Constants
 from gatec.verilog.draft.module import X, Z
 from gatec.verilog.draft.scope import Scope, Signal
 from gatec.verilog.parse.syntax import Block, Expression, Name, Node, Process, Timed, walk
@@ -52,25 +54,68 @@ def timed_body(process: Process) -> Timed:
 class Processes:
     """Takes the blocks of one module. Nothing is driven before `finish`, as several blocks may assign one variable."""
 
-    def __init__(self, interpreter: Interpreter) -> None:
-        self.interpreter, self.draft = interpreter, interpreter.draft
+    def __init__(self, interpreter: Interpreter, is_model: bool) -> None:
+        """A *model* was written for a simulator, and not for synthesis."""
+        self.interpreter, self.draft, self.is_model = interpreter, interpreter.draft, is_model
         self.drives: dict[int, list[_Drive]] = {}
+        self._unchanging: set[Signal] = set()
+        self._halves: dict[int, int] = {}
+        """The bit of storage that takes a variable's initial value, where that has two."""
+        self._from_wires: dict[int, tuple[Signal, int, int]] = {}
 
-    def start(self, statements: list[tuple[Scope, Node]]) -> None:
-        variables = Variables(self.draft, at_start=True)
-        counted = self.draft.gate_count
+    def start(self, statements: list[tuple[Scope, Node]], unchanging: list[Signal], has_delays: bool) -> None:
+        """Run the initial blocks. Nothing else assigns the `unchanging` variables."""
+        draft, variables = self.draft, Variables(self.draft, at_start=True)
+        counted, self._unchanging = draft.gate_count, set(unchanging)
         for self.interpreter.scope, statement in statements:
-            self._run(statement, variables)
+            if not self._is_idle(statement):
+                self._run(statement, variables)
         for net, (assigned, data) in variables.updates().items():
             if assigned != ONE or data > Z:
-                signal = variables.owners[net]
+                self._from_wires[net] = variables.owners[net], assigned, data
+            elif data <= ONE:
+                draft.initial[net] = data
+        nets = (net for each in unchanging for net in range(each.first, each.first + each.width * each.depth))
+        draft.constants |= {net: draft.initial[net] for net in nets if net in draft.initial}
+        draft.pulsed = {net for net, bit in self.interpreter.early if has_delays and draft.initial.get(net) == 1 - bit}
+        draft.gate_count = counted
+
+    def read_initial_wires(self) -> None:
+        """Once every wire has its drivers, an initial value may be read from one that turns out to be constant."""
+        if not self._from_wires:
+            return
+        constants = Constants(self.draft)
+        known = constants.following(constants.fixed | self.draft.initial, {})
+        for net, (signal, assigned, data) in self._from_wires.items():
+            if known.get(assigned) == ONE and data in known:
+                self.draft.initial[net] = self.draft.initial[self._halves.get(net, net)] = known[data]
+            elif known.get(assigned) != ZERO and data != X:
                 raise Problem(signal.position, f"the initial value of '{signal.name}' must be a constant")
-            if data <= ONE:
-                self.draft.initial[net] = data
-        self.draft.gate_count = counted
+
+    def _is_idle(self, statement: Node) -> bool:
+        """Whether a block of a model, or one whose variables are tied, can change nothing. It may hold anything."""
+        interpreter = self.interpreter
+        if not self.is_model and not interpreter.tied and not interpreter.stamps:
+            return False
+        written = {name.identifier for name in effects.assigned_names(statement) if not name.within}
+        symbols = {name: interpreter.scope.lookup(name) for name in written}
+        tied = {name for name, signal in symbols.items() if isinstance(signal, Signal) and signal in interpreter.tied}
+        return not effects.has_effect(statement, interpreter.stamps | tied)
+
+    def _never_wakes(self, timed: Timed) -> bool:
+        """Whether the block waits only for notifiers, which no timing check ever changes here."""
+        for edge, expression in timed.events:
+            signal = self.interpreter.scope.lookup(expression.identifier) if isinstance(expression, Name) else None
+            if not isinstance(signal, Signal) or signal not in self._unchanging:
+                return False
+            if not edge and (signal.first in self.draft.initial or signal.first in self._from_wires):
+                return False  # its initial value is an event
+        return bool(timed.events)
 
     def always(self, process: Process) -> None:
-        timed, draft = timed_body(process), self.draft
+        if self._is_idle(process) or self._never_wakes(timed := timed_body(process)):
+            return
+        draft = self.draft
         counted, self.interpreter.widest_operand = draft.gate_count, 0
         edges = [self._edge(edge, expression) for edge, expression in timed.events if edge]
         if edges and len(edges) < len(timed.events):
@@ -87,6 +132,9 @@ class Processes:
             draft.gate_count = counted + (is_logic and self.interpreter.widest_operand)
 
     def finish(self) -> None:
+        for signal, (high, low) in self.interpreter.overrides.items():
+            for bit in range(signal.width):
+                self._hold(signal, signal.first + bit, high.first + bit, low.first + bit)
         for net, drives in self.drives.items():
             first = drives[0]
             is_scratch = len(drives) > 1 or ("integer" in first.signal.kinds and first.clock is not None)
@@ -97,6 +145,13 @@ class Processes:
                 raise Unsupported(first.position, message)
             self.draft.position = first.position
             self.draft.drive([net], [self._one_writer(net, first) if len(drives) == 1 else self._writers(net, drives)])
+
+    def _hold(self, signal: Signal, net: int, high: int, low: int) -> None:
+        """A procedural `assign` is an asynchronous set or clear, which wins over the variable's own."""
+        mux = self.draft.control_mux
+        if any(each in self.drives or self.draft.initial[each] for each in (high, low)):
+            for drive in self.drives.setdefault(net, [_Drive(signal.position, signal, ZERO, ZERO)]):
+                drive.set, drive.clear = mux(high, ONE, drive.set), mux(high, ZERO, mux(low, ONE, drive.clear))
 
     def _run(self, statement: Node, variables: Variables) -> Variables:
         interpreter = self.interpreter
@@ -123,8 +178,13 @@ class Processes:
                 warnings.add("dropped blocks", timed.position, "this block assigns only x, and is dropped")
                 return []
             known = {*(symbol for symbol in listed if isinstance(symbol, Signal)), *variables.owners.values()}
+            known |= self._unchanging
             missing = [signal.name for signal in variables.signals_read if signal not in known and signal.first > 0]
             if missing and any(assigned != ONE for assigned, _ in updates.values()):
+                (_, event), *others = timed.events
+                if self.is_model and not others and self.interpreter.value(event).width == 1:
+                    edges = [self._edge(edge, event) for edge in ("posedge", "negedge")]
+                    return [drive for edge in edges for drive in self._clocked(timed, [edge])]
                 message = f"this block holds state, but does not wait for '{missing[0]}'; use @* or an edge"
                 raise Unsupported(timed.position, message)
             if missing and updates:
@@ -142,6 +202,10 @@ class Processes:
             net: _Drive(timed.position, variables.owners[net], *update, self._active(clock))
             for net, update in variables.updates().items()
         }
+        for signal, (high, _) in self.interpreter.overrides.items():
+            if signal.first in drives and high.first in drives:
+                message = f"this block both holds '{signal.name}' with 'assign' and clocks it; use a block for each"
+                raise Unsupported(timed.position, message)
         on_edge = {net: (drive.assigned, drive.data) for net, drive in drives.items()}
         none_before = ONE
         for index, control in enumerate(controls):
@@ -172,7 +236,7 @@ class Processes:
     def _one_writer(self, net: int, drive: _Drive) -> int:
         draft = self.draft
         if drive.clock is None and drive.assigned == ONE:
-            return drive.data
+            return draft.control_mux(drive.clear, ZERO, draft.control_mux(drive.set, ONE, drive.data))
         if drive.data not in draft.floats and drive.set_floating == ZERO:
             return self._store(net, drive)
         # A variable that can hold `z` takes a second bit of state, which says that it does.
@@ -186,12 +250,12 @@ class Processes:
 
     def _store(self, net: int, drive: _Drive) -> int:
         if drive.clock is None:
-            return self.draft.store(True, drive.assigned, drive.data)
+            return self.draft.store(True, drive.assigned, drive.data, drive.set, drive.clear)
         data = self.draft.control_mux(drive.assigned, drive.data, net)
         return self.draft.store(False, drive.clock, data, drive.set, drive.clear)
 
     def _move_initial(self, net: int, value: int, helper: int) -> None:
-        self.draft.initial[helper] = ZERO
+        self.draft.initial[helper], self._halves[net] = ZERO, value
         if net in self.draft.initial:
             self.draft.initial[value] = self.draft.initial[net]
 
@@ -203,6 +267,8 @@ class Processes:
             earlier = by_clock.get(drive.clock or ZERO)
             related = drive.clock in (first.clock, draft.inverse.get(first.clock or ZERO))
             if not drive.clock or not related or drive.set or drive.clear or (earlier and not drive.signal.dimensions):
+                if (value := self._without_conflict(net, drives)) is not None:
+                    return value
                 other = drives[1] if drive is first else drive
                 message = f"'{first.signal.name}' has two drivers; assign it in only one always block"
                 raise Problem(other.position, message, (first.position, "the other driver"))
@@ -222,6 +288,16 @@ class Processes:
         value = words.reduce(draft.xor, halves, ZERO)
         draft.gate_count = counted + 1
         return value
+
+    def _without_conflict(self, net: int, drives: list[_Drive]) -> int | None:
+        """Blocks may all clear a flag that starts clear, and those that assign only `x` are for timing violations."""
+        real = [drive for drive in drives if drive.data != X or drive.set or drive.clear]
+        if 0 < len(real) < len(drives):
+            return self._one_writer(net, real[0]) if len(real) == 1 else self._writers(net, real)
+        given = {drive.data for drive in drives if drive.assigned} | {self.draft.initial.get(net, X)}
+        given |= {bit for drive in drives for bit, pin in ((ONE, drive.set), (ZERO, drive.clear)) if pin}
+        value, *others = sorted(given - {X}) or [X]
+        return value if value <= X and not others and net not in self._from_wires else None
 
 
 def _split_edges(timed: Timed, edges: list[_Edge]) -> tuple[_Edge, list[_Edge]]:

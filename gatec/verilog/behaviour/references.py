@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from gatec.netlist.module import ONE, ZERO
-from gatec.verilog.behaviour.expressions import Evaluator, RealNumber, check_width
+from gatec.verilog.behaviour.expressions import Evaluator, check_width
+from gatec.verilog.behaviour.reals import RealNumber
 from gatec.verilog.behaviour.variables import Variables
 from gatec.verilog.draft import values, words
 from gatec.verilog.draft.module import Bits, Draft, X
 from gatec.verilog.draft.scope import Parameter, Scope, Signal, Symbol
 from gatec.verilog.draft.values import Data, Value
 from gatec.verilog.parse.syntax import Concatenation, Expression, Name, Select
-from gatec.verilog.source.diagnostics import Problem, Warnings
+from gatec.verilog.source.diagnostics import Problem, Unsupported, Warnings
 
 
 @dataclass(slots=True)
@@ -46,6 +48,10 @@ class Reader(Evaluator):
         super().__init__(draft, warnings)
         self.scope = scope
         self.variables = Variables(draft)
+        self.stamps: frozenset[str] = frozenset()
+        """The names that keep time. They have no values, so only each other may read them."""
+        self.copies: set[Signal] = set()
+        """Global nets, of which this module has a copy."""
 
     def path(self, name: Name) -> list[str]:
         """The steps of a hierarchical name, such as `layer[3]`."""
@@ -53,12 +59,21 @@ class Reader(Evaluator):
         return [*steps, name.identifier + "".join(f"[{self.constant(select.first)}]" for select in name.selects)]
 
     def symbol(self, name: Name) -> Symbol:
+        if name.identifier in self.stamps:
+            message = f"'{name.identifier}' is a real variable or follows from $time, so it cannot decide any value"
+            raise Unsupported(name.position, message)
         if name.within:
             return self.scope.follow(self.path(name.within), name)
         symbol = self.scope.lookup(name.identifier)
         if symbol is None:
             raise self.scope.undeclared(name.position, name.identifier)
         return symbol
+
+    def real(self, name: Name) -> float:
+        symbol = self.symbol(name)
+        if not isinstance(symbol, Parameter) or not isinstance(symbol.value, float) or math.isnan(symbol.value):
+            raise RealNumber(name.position)
+        return symbol.value
 
     def read(self, name: Name) -> Value:
         symbol = self.symbol(name)
@@ -96,7 +111,10 @@ class Reader(Evaluator):
             raise Problem(
                 target.position, "this is driven, so it must be a signal, a select or a concatenation of them"
             )
-        return [self._access(self.symbol(target), target)]
+        access = self._access(self.symbol(target), target)
+        if target.within and access.signal in self.copies:
+            raise Unsupported(target.position, f"the global net '{target.identifier}' can be read here, but not driven")
+        return [access]
 
     def wires(self, target: Expression) -> Bits:
         """The nets of a target whose selects are constant. Bits outside their signal get nets that nothing reads."""
@@ -118,7 +136,7 @@ class Reader(Evaluator):
         value = parameter.value
         if parameter.is_genvar:
             raise Problem(name.position, f"the genvar '{name.identifier}' has a value only inside its generate loop")
-        if value is None:
+        if not isinstance(value, Value):
             raise RealNumber(name.position)
         if not name.selects:
             return value

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from gatec.netlist.module import ONE, ZERO
-from gatec.verilog.behaviour import preload
+from gatec.verilog.behaviour import effects, preload
 from gatec.verilog.behaviour.declarations import Declarer
 from gatec.verilog.behaviour.references import Access
 from gatec.verilog.behaviour.variables import Layer
@@ -26,6 +27,7 @@ from gatec.verilog.parse.syntax import (
     Loop,
     Name,
     Node,
+    Override,
     Repeat,
     Routine,
     Unary,
@@ -50,6 +52,11 @@ class Interpreter(Declarer):
         super().__init__(draft, warnings, scope)
         self.in_process = False
         self.steps = 0
+        self.tied: set[Signal] = set()
+        self.overrides: dict[Signal, tuple[Signal, Signal]] = {}
+        """For each variable that a procedural `assign` holds, variables that say when it is held at 1, and at 0."""
+        self.early: set[tuple[int, int]] = set()
+        """Each value that an initial block has given to a variable of one bit, with its net."""
         self._call_depth = 0
 
     @contextmanager
@@ -60,15 +67,26 @@ class Interpreter(Declarer):
         finally:
             self.scope = outer
 
+    def only_keeps_time(self, statement: Node) -> bool:
+        """Whether it reads or assigns a time stamp, and assigns nothing else but `x`."""
+        if not self.stamps or isinstance(statement, Call | Block) or not effects.mentions(statement, self.stamps):
+            return False
+        return not effects.has_effect(statement, self.stamps, with_x=False)
+
     def run(self, statement: Node) -> None:
-        if isinstance(statement, Assignment):
+        if self.only_keeps_time(statement):
+            return
+        if isinstance(statement, Override):
+            self._override(statement)
+        elif isinstance(statement, Assignment):
             accesses = self.accesses(statement.target)
             data = self.assigned(statement.value, sum(access.window.width for access in accesses))
             self._assign(accesses, data, statement.blocking, statement.position)
         elif isinstance(statement, Block):
             self._block(statement)
         elif isinstance(statement, If):
-            self._branch(((self._test(condition), body) for condition, body in statement.arms), statement.otherwise)
+            arms = (arm for arm in statement.arms if not self._checks_timing(*arm))
+            self._branch(((self._test(condition), body) for condition, body in arms), statement.otherwise)
         elif isinstance(statement, Case):
             default = next((body for labels, body in statement.arms if not labels), None)
             self._branch(self.case_arms(statement), default)
@@ -107,6 +125,33 @@ class Interpreter(Declarer):
                 is_full = hit != ZERO and (case.kind != "case" or Z not in pattern) and coverage.completed_by(pattern)
                 select = ONE if is_full else self.draft.or_(select, hit)
             yield select, body
+
+    def _checks_timing(self, condition: Expression, body: Node) -> bool:
+        """Such a branch is never taken, as no timing is ever violated."""
+        is_timed = bool(self.stamps) and effects.mentions(condition, self.stamps)
+        return is_timed and effects.is_alarm(body) and not effects.has_effect(body, self.stamps, with_x=False)
+
+    def _override(self, statement: Override) -> None:
+        accesses, at = self.accesses(statement.target), statement.position
+        width = sum(access.window.width for access in accesses)
+        if any(each.signal.dimensions or each.signal.first < 0 or not each.signal.is_variable for each in accesses):
+            raise Problem(at, "'assign' and 'deassign' in a block take only the module's variables, and not arrays")
+        data = self.assigned(statement.value, width)
+        bits = values.as_bits(data, width)
+        if self.variables.on_edge and max(bits) > Z:
+            raise Unsupported(at, "on an edge, 'assign' takes only a constant; use a block that waits for levels")
+        if self.variables.at_start and not statement.ends:
+            self._assign(accesses, data, True, at)
+        high = [self.draft.and_(bit, ONE) for bit in bits]
+        for side, held in enumerate((high, high if statement.ends else words.invert(self.draft, high))):
+            self._assign([replace(each, signal=self._holders(each.signal)[side]) for each in accesses], held, True, at)
+
+    def _holders(self, signal: Signal) -> tuple[Signal, Signal]:
+        if signal not in self.overrides:
+            high, low = (replace(signal, first=self.draft.new_nets(signal.width), is_read=True) for _ in range(2))
+            self.draft.initial |= dict.fromkeys(range(high.first, low.first + signal.width), ZERO)
+            self.overrides[signal] = high, low
+        return self.overrides[signal]
 
     def _test(self, condition: Expression) -> int:
         """The `!` of an active-low reset or enable belongs to the flip-flop, and is not counted."""
@@ -152,6 +197,8 @@ class Interpreter(Declarer):
 
     def _loop(self, loop: Loop) -> None:
         """A step that may or may not be taken is nested, like an `if`, around all the steps after it."""
+        if self.variables.at_start and not loop.step and not effects.has_effect(loop.body, self.stamps):
+            return  # it only waits
         if loop.start:
             self.run(loop.start)
         undecided: list[int] = []
@@ -200,6 +247,8 @@ class Interpreter(Declarer):
                 raise Unsupported(position, f"a function cannot assign '{signal.name}' here; make it a local variable")
         signal, window = accesses[0].signal, accesses[0].window
         whole = len(accesses) == 1 and window.offset == 0 and window.width == signal.width
+        if self.variables.at_start and signal.width == 1 and signal.first > 0 and data in (ZERO, ONE):
+            self.early.add((signal.first, int(data == ONE)))
         if whole and isinstance(data, int) and blocking and not signal.dimensions:
             self.variables.integers[signal] = data
         elif whole and isinstance(data, int) and signal.memory and self.variables.at_start:

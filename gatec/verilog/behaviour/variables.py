@@ -32,10 +32,11 @@ class Variables:
 
     def __init__(self, draft: Draft, assumed: dict[int, int] | None = None, at_start: bool = False) -> None:
         self.draft = draft
-        self.assumed = assumed or {}
+        self.assumed = draft.constants | assumed if assumed else draft.constants
         """Nets that are taken to be constant, such as a reset that is active."""
         self.at_start = at_start
         """In an initial block, where memories hold their initial words."""
+        self.on_edge = bool(assumed)
         self.layers: list[Layer] = [{}]
         self.integers: dict[Signal, int] = {}
         """Whole variables that are constant, such as loop counters. They belong to the top layer, and override it."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from gatec.netlist.inline import renumber
 from gatec.netlist.module import ONE, ZERO, Gates, Instance, Module, Names, Nets, Storage, no_nets
 from gatec.support.digraph import Digraph
+from gatec.verilog.draft.delays import after_power_on, lag_edge_detectors
 from gatec.verilog.draft.module import CellPins, Draft
 from gatec.verilog.draft.ports import inner_unit, top_ports, weak_only, with_drives
 from gatec.verilog.draft.resolve import INOUT, INPUT, OUTPUT, Resolution, Role, resolve
@@ -38,6 +39,8 @@ class Outline:
 
 def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
     names = _names(outline.scopes)
+    lag_edge_detectors(draft)
+    storage = after_power_on(draft, _storage(draft))
     _tie_unassigned_variables(draft)
     directions = np.repeat([_DIRECTIONS[pin.direction] for pin in outline.pins], [pin.width for pin in outline.pins])
     gate_count, role = draft.gate_count, outline.role
@@ -52,7 +55,7 @@ def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
         ports=(),
         gate_count=gate_count,
         gates=Gates(rows[:, 0].astype(np.uint8), rows[:, 1:4], rows[:, 4], *warnings.text.places(rows[:, 5])),
-        storage=_storage(draft),
+        storage=storage,
         memories=tuple(signal.memory.finish() for signal in signals if signal.memory),
         instances=(*draft.instances, *_kept_cells(draft, warnings)),
         names=_with_cell_pins(names, draft.cell_pins),

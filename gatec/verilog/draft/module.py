@@ -86,6 +86,12 @@ class Draft:
         self.kinds = Rows(2)  # wire, `NetKind`
         self.read_data = Rows(1)
         self.initial: dict[int, int] = {}
+        self.constants: dict[int, int] = {}
+        """The bits of a model's variables that keep their initial values."""
+        self.pulsed: set[int] = set()
+        """The variables that an initial block gives one value, and later the other."""
+        self.delayed: set[int] = set()
+        """The wires that are driven with a delay."""
         self.instances: list[Instance] = []
         self.keeps_cells = False
         self.cells: list[tuple[Instance, int]] = []

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, field
 
 from gatec.verilog.draft.memories import MemoryDraft
-from gatec.verilog.draft.values import Value
+from gatec.verilog.draft.values import Constant
 from gatec.verilog.parse.syntax import Name, Node, Routine
 from gatec.verilog.source.diagnostics import Problem, Unsupported
 from gatec_runtime.errors import nearest
@@ -55,10 +55,10 @@ class Signal:
 
 @dataclass(slots=True)
 class Parameter:
-    """A named constant. A real number, which only delays may use, has no value, nor has a genvar outside its loop."""
+    """A named constant. A real variable has no value, nor has a genvar outside its loop."""
 
     position: int
-    value: Value | None
+    value: Constant | None
     left: int = 0
     right: int = 0
     is_genvar: bool = False
@@ -77,6 +77,10 @@ class Scope:
     symbols: dict[str, Symbol] = field(default_factory=dict)
     children: dict[str, Scope] = field(default_factory=dict)
     items: list[Node] = field(default_factory=list)
+    module: str | None = None
+    """The name of the module, in its outermost scope."""
+    host: Scope | None = None
+    """For an instance that is built inside its parent, the scope that it stands in."""
 
     def add(self, name: str, symbol: Symbol) -> None:
         earlier = self.symbols.setdefault(name, symbol)
@@ -94,17 +98,27 @@ class Scope:
         """This scope first, and the module last."""
         return [self, *self.parent.ancestors()] if self.parent else [self]
 
+    def start_of(self, step: str) -> Scope | None:
+        """The block, instance or module that the first step of a hierarchical name means."""
+        *_, outermost = scopes = self.ancestors()
+        if found := next((scope.children[step] for scope in scopes if step in scope.children), None):
+            return found
+        return outermost if outermost.module == step else outermost.host and outermost.host.start_of(step)
+
     def follow(self, path: list[str], name: Name) -> Symbol:
-        """What `name` means at the end of a `path` of generate blocks."""
-        scope = next((scope for scope in self.ancestors() if path[0] in scope.children), None)
-        for step in path:
+        """What `name` means at the end of a `path` of generate blocks and instances."""
+        scope = self.start_of(path[0])
+        for step in path[1:]:
             scope = scope.children.get(step) if scope else None
-        if not scope or name.identifier not in scope.symbols:
+        reference = f"the hierarchical reference '{'.'.join([*path, name.identifier])}' cannot be resolved"
+        if not scope:
             raise Unsupported(
                 name.position,
-                f"the hierarchical reference '{'.'.join([*path, name.identifier])}' cannot be resolved: only this"
-                " module's generate blocks can be reached; pass the signal through a port",
+                f"{reference}: it must lead down from this module, or into a module of global nets such as 'glbl'; "
+                "add that module's source, or pass the signal through a port",
             )
+        if name.identifier not in scope.symbols:
+            raise Unsupported(name.position, f"{reference}: '{path[-1]}' declares no '{name.identifier}'")
         return scope.symbols[name.identifier]
 
     def undeclared(self, position: int, identifier: str) -> Problem:

@@ -50,6 +50,10 @@ class Value:
         return words.resize(self.data, width, signed or self.fills)
 
 
+Constant = Value | float
+"""The value of a parameter."""
+
+
 def of_integer(value: int) -> Value:
     width = 32 if -(1 << 31) <= value < 1 << 31 else value.bit_length() + 1
     return Value(width, True, value & (1 << width) - 1)

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatec.netlist.module import Nets, no_nets
-from gatec.verilog.behaviour.arrays import assigned_names
+from gatec.verilog.behaviour.effects import assigned_names
 from gatec.verilog.draft.primitives import primitive
 from gatec.verilog.draft.scope import Scope, Signal
 from gatec.verilog.draft.units import place
+from gatec.verilog.elaborate import ties
 from gatec.verilog.elaborate.instances import Instances, match_pins
 from gatec.verilog.parse.operands import plain
 from gatec.verilog.parse.scanner import instantiation, parse_item
@@ -28,6 +29,7 @@ class BulkBuilder:
         self.bulk, self.scope, self.instances = bulk, scope, instances
         self.draft, self.units = instances.draft, instances.units
         self.text = instances.interpreter.warnings.text.text
+        self.stamps = instances.interpreter.stamps
         self.operands = list(bulk.operands)
         self._declare_implicit_nets(declare)
         self.signals: list[Signal | None] = []
@@ -71,7 +73,12 @@ class BulkBuilder:
         signal = (
             self.scope.symbols.get(name.rstrip()) if text[0] not in "{0123456789" and text not in KEYWORDS else None
         )
-        if not isinstance(signal, Signal) or signal.dimensions or (index and ":" in index):
+        if (
+            not isinstance(signal, Signal)
+            or signal.dimensions
+            or signal.name in self.stamps
+            or (index and ":" in index)
+        ):
             self.signals.append(None)
             return _CONSTANTS.get(text, _NOT_A_BIT)
         self.signals.append(signal)
@@ -118,18 +125,22 @@ class BulkBuilder:
         rows, positions = _rows(series), np.array(series.positions, np.int32)
         none = np.zeros(len(rows), np.bool_)
         simple = ~none
-        if self.instances.by_instance:
-            simple = np.array([(name,) not in self.instances.by_instance for name in series.names])
+        if self.instances.by_instance or self.instances.reached:
+            simple = np.array([not self.instances.is_named((*self.scope.path, name or "")) for name in series.names])
         names = [name for name, _ in series.pins]
         if not simple.any() or (series.is_primitive and any(names)):
             return none
         at = int(positions[simple][0])
-        unit = primitive(series.type, len(names)) if series.is_primitive else self.units.unit(series.type, at, (), {})
+        unit = (
+            primitive(series.type, len(names)) if series.is_primitive else self.units.unit(series.type, at, (), {}, ())
+        )
         if not unit and not series.is_primitive:
             self.units.undefined(series.type, at, int(simple.sum()), [name for name, given in series.pins if given])
             return simple
         if not unit or unit.unmodelled or (not unit.is_cell and None in series.names):
             return none
+        if tied := ties.in_a_cell(self.instances.ties) if unit.is_cell else self.instances.ties:
+            simple &= [not ties.below(tied, (*self.scope.path, name or "")) for name in series.names]
         pins = [
             pin for pin, (_, given) in zip(match_pins(unit, series.type, names, at), series.pins, strict=True) if given
         ]
@@ -144,7 +155,7 @@ class BulkBuilder:
         for bit in range(unit.width if count else 0):
             wires[:, bit] = columns[bit][1][simple] if bit in columns else np.arange(count) + self.draft.new_nets(count)
         with_paths = [] if series.is_primitive and not self.draft.keeps_cells else np.flatnonzero(simple).tolist()
-        paths = [(series.names[row] or f"unnamed at {positions[row]}",) for row in with_paths]
+        paths = [(*self.scope.path, series.names[row] or f"unnamed at {positions[row]}") for row in with_paths]
         for path, position in () if unit.is_cell else zip(paths, positions[simple].tolist(), strict=True):
             self.instances.claim(path, position)
         if count:

@@ -10,26 +10,31 @@ from gatec.cells import Cell, Library, udp_cell, yosys_cell
 from gatec.cells.cell import SUPPLY_NAME
 from gatec.netlist.inline import inline
 from gatec.netlist.module import Module, Names
-from gatec.verilog.behaviour.declarations import Overrides
+from gatec.verilog.behaviour.declarations import Arguments, Overrides, overrides_for
+from gatec.verilog.behaviour.effects import time_stamps
 from gatec.verilog.behaviour.statements import Interpreter
 from gatec.verilog.draft.floating import PassesZ
 from gatec.verilog.draft.module import Draft
 from gatec.verilog.draft.resolve import Role
 from gatec.verilog.draft.scope import Scope
 from gatec.verilog.draft.units import Unit, from_cell
-from gatec.verilog.draft.values import Value
-from gatec.verilog.elaborate.instances import Arguments
+from gatec.verilog.draft.values import Constant
+from gatec.verilog.elaborate import ties
 from gatec.verilog.elaborate.module import Elaboration, value_key
 from gatec.verilog.elaborate.patterns import pattern_cell
+from gatec.verilog.elaborate.ties import Ties
 from gatec.verilog.parse.catalogue import Catalogue, Definition, has_body
 from gatec.verilog.parse.scanner import parse_item
-from gatec.verilog.parse.syntax import Declaration, ModuleSyntax
+from gatec.verilog.parse.syntax import ModuleSyntax
 from gatec.verilog.source import limits
 from gatec.verilog.source.diagnostics import Problem, Warnings
 from gatec_runtime.errors import InputError, nearest
+from gatec_runtime.support.names import hint
 
 _LARGEST_CELL = 1_000  # rows of gates; a larger library module stays an instance, and can be a block
 _MOST_HINTS = 20
+
+Options = Mapping[str, str | int]
 
 
 class Design:
@@ -46,26 +51,45 @@ class Design:
         self._open: list[tuple[Hashable, str]] = []
         self._unknown: dict[str, tuple[int, int]] = {}
         self._fillers: dict[str, None] = {}
+        self.tied: set[str] = set()
+        self._stamped: set[str] = set()
 
-    def top(self, name: str | None, parameters: Mapping[str, str | int], drives: bool) -> Module:
-        syntax = self.catalogue.syntax(self.catalogue.top(name, frozenset(self.library.names)))
+    def top(self, name: str | None, parameters: Options, tied: Options, drives: bool) -> Module:
+        syntax = self._syntax(self.catalogue.top(name, frozenset(self.library.names)))
         arguments = [(key, self._option_value(key, value)) for key, value in parameters.items()]
-        overrides = _overrides(syntax, syntax.position, arguments, {})
-        elaboration = Elaboration(syntax, overrides, self, self.warnings)
+        overrides = overrides_for(syntax, syntax.position, arguments, {})
+        elaboration = Elaboration(syntax, overrides, ties.from_options(tied, syntax.name), self, self.warnings)
         self._open.append((elaboration.key(), syntax.name))
         module = self._build(elaboration, Role(is_top=True, says_when_floating=drives)).module
         if self._unknown:
             raise InputError(self._unknown_types())
+        for pattern in (pattern for pattern in tied if pattern not in self.tied):
+            raise InputError(f"--tie: '{pattern}' matches no net{hint(pattern, _some_names(module), 'nets')}")
         if self._fillers:
             names = ", ".join(self._fillers)
             logging.getLogger("gatec").info("ignoring undefined cells that have only power pins connected: %s", names)
         return module
 
-    def unit(self, kind: str, position: int, arguments: Arguments, defparams: Overrides) -> Unit | None:
-        given = tuple((name, value_key(value)) for name, value in (*arguments, *defparams.items()))
+    def unit(self, kind: str, position: int, arguments: Arguments, defparams: Overrides, tied: Ties) -> Unit | None:
+        given = tuple((name, value_key(value)) for name, value in (*arguments, *defparams.items())), tied
         if (kind, given) not in self._by_request:
-            self._by_request[kind, given] = self._find(kind, position, arguments, defparams)
+            self._by_request[kind, given] = self._find(kind, position, arguments, defparams, tied)
         return self._by_request[kind, given]
+
+    def body(self, kind: str) -> ModuleSyntax | None:
+        cell, definition = self.library.get(kind), self.catalogue.definitions.get(kind)
+        if not definition or definition.is_primitive or kind in self._modelled:
+            return None
+        syntax = self._syntax(definition) if not cell or cell.refusal or cell.unmodelled else None
+        return syntax if syntax and (has_body(syntax) or not syntax.ports) else None
+
+    def _syntax(self, definition: Definition) -> ModuleSyntax:
+        syntax, text = self.catalogue.syntax(definition), self.catalogue.text
+        if syntax.name not in self._stamped:
+            self._stamped.add(syntax.name)
+            if any(text.find(word, definition.start, definition.end) >= 0 for word in ("real", "$time", "$stime")):
+                syntax.stamps = frozenset(time_stamps(syntax.items))
+        return syntax
 
     def undefined(self, kind: str, position: int, count: int, pins: Sequence[str | None]) -> None:
         if self.has_libraries and all(pin and SUPPLY_NAME.fullmatch(pin) for pin in pins):
@@ -79,17 +103,17 @@ class Design:
             self._patterns[text] = pattern_cell(text, target, operands, self, self.warnings.text)
         return self._patterns[text]
 
-    def _find(self, kind: str, position: int, arguments: Arguments, defparams: Overrides) -> Unit | None:
+    def _find(self, kind: str, position: int, arguments: Arguments, defparams: Overrides, tied: Ties) -> Unit | None:
         """A Liberty cell with a function comes first, then Verilog with a body, and then what there is."""
         cell, definition = self.library.get(kind), self.catalogue.definitions.get(kind)
         if definition and kind in self._modelled and not definition.is_primitive:
-            return self._module(definition, False, position, arguments, defparams)
+            return self._module(definition, False, position, arguments, defparams, ())
         if definition and (not cell or cell.refusal or cell.unmodelled):
             if definition.is_primitive:
                 text = self.catalogue.text[definition.start : definition.end]
                 return _cell_unit(udp_cell(text, *self.warnings.text.place(definition.start)), position, defparams)
             if has_body(self.catalogue.syntax(definition)) or not (cell or yosys_cell(kind)):
-                return self._module(definition, definition.is_cell or bool(cell), position, arguments, defparams)
+                return self._module(definition, definition.is_cell or bool(cell), position, arguments, defparams, tied)
         cell = cell or yosys_cell(kind)
         if not cell:
             return None
@@ -107,13 +131,13 @@ class Design:
         return replace(cell, pins=tuple(dict.fromkeys([*listed, *cell.pins])))
 
     def _module(
-        self, definition: Definition, is_cell: bool, at: int, arguments: Arguments, defparams: Overrides
+        self, definition: Definition, is_cell: bool, at: int, arguments: Arguments, defparams: Overrides, tied: Ties
     ) -> Unit:
-        syntax = self.catalogue.syntax(definition)
+        syntax, tied = self._syntax(definition), ties.in_a_cell(tied) if is_cell else tied
         is_modelled = syntax.name in self._modelled
         is_stub = not is_modelled and not has_body(syntax)
         warnings = Warnings(self.warnings.text) if is_cell or is_modelled or is_stub else self.warnings
-        elaboration = Elaboration(syntax, _overrides(syntax, at, arguments, defparams), self, warnings)
+        elaboration = Elaboration(syntax, overrides_for(syntax, at, arguments, defparams), tied, self, warnings)
         key = elaboration.key()
         if key in self._by_parameters:
             return self._by_parameters[key]
@@ -126,8 +150,10 @@ class Design:
             unit = _as_cell(unit)
             self.warnings.absorb(warnings, with_counts=not unit.is_cell)
         if is_stub:
-            outputs = [str(pin.name) for pin in unit.pins if pin.direction == "output"]
-            unit = replace(unit, unmodelled=dict.fromkeys(outputs, "it has no body"))
+            outputs = [pin for pin in unit.pins if pin.direction == "output"]
+            held = unit.kinds[:, 0].tolist()  # by --tie
+            names = [str(pin.name) for pin in outputs if not {*range(pin.start, pin.start + pin.width)} <= {*held}]
+            unit = replace(unit, unmodelled=dict.fromkeys(names, "it has no body"))
         self._by_parameters[key] = unit
         return unit
 
@@ -144,7 +170,9 @@ class Design:
                 self._by_parameters = {
                     key: unit for key, unit in self._by_parameters.items() if unit.module.name not in found.modules
                 }
-                elaboration = Elaboration(elaboration.syntax, elaboration.overrides, self, elaboration.warnings)
+                elaboration = Elaboration(
+                    elaboration.syntax, elaboration.overrides, elaboration.ties, self, elaboration.warnings
+                )
 
     def _check_depth(self, key: Hashable, name: str, position: int) -> None:
         keys, names = [other for other, _ in self._open], [other for _, other in self._open]
@@ -157,7 +185,7 @@ class Design:
         if len(self._by_parameters) > limits.MODULES:
             raise Problem(position, f"there are more sets of parameters than the limit of {limits.MODULES:,}")
 
-    def _option_value(self, name: str, given: str | int) -> Value | None:
+    def _option_value(self, name: str, given: str | int) -> Constant:
         text = f"localparam p = {int(given) if isinstance(given, bool) else given};"
         try:
             (declaration,), item = parse_item(text, 0, len(text))
@@ -174,23 +202,24 @@ class Design:
         known = [*self.catalogue.definitions, *self.library.names]
         lines: list[str] = []
         for kind, (position, count) in sorted(self._unknown.items(), key=lambda item: item[1]):
-            hint = nearest(kind, known) if len(lines) < _MOST_HINTS else ""
-            message = f"unknown module or cell '{kind}'" + (f" ({count:,} instances)" if count > 1 else "") + hint
+            near = nearest(kind, known) if len(lines) < _MOST_HINTS else ""
+            message = f"unknown module or cell '{kind}'" + (f" ({count:,} instances)" if count > 1 else "") + near
             file, line = self.warnings.text.place(position)
             lines.append(f"{file}:{line}: {message}" if lines else self.warnings.text.describe(position, message))
-        return "\n".join([*lines, "Give the cell library with --liberty FILE or -v FILE, or add the missing source."])
+        return "\n".join(
+            [*lines, "Give the cell library with --liberty FILE, -v FILE or -y DIR, or add the missing source."]
+        )
 
 
-def _overrides(syntax: ModuleSyntax, position: int, arguments: Arguments, defparams: Overrides) -> Overrides:
-    names = [item.names[0] for item in syntax.items if isinstance(item, Declaration) and "parameter" in item.kinds]
-    if any(name is None for name, _ in arguments[len(names) :]):
-        raise Problem(position, f"'{syntax.name}' has {len(names)} parameters, but {len(arguments)} are given here")
-    overrides = {(name or names[index],): value for index, (name, value) in enumerate(arguments)} | dict(defparams)
-    for path in overrides:
-        if len(path) == 1 and path[0] not in names:
-            hint = nearest(path[0], names) or f"; its parameters are: {', '.join(names) or 'none'}"
-            raise Problem(position, f"'{syntax.name}' has no parameter '{path[0]}' that can be set{hint}")
-    return overrides
+def _some_names(top: Module) -> list[str]:
+    """Those of the top module and of its first few instances, to suggest one."""
+    modules = [((), top), *((instance.path, instance.module) for instance in top.instances[:_MOST_HINTS])]
+    return [
+        ".".join((*path, *module.names.scopes[scope], name))
+        for path, module in modules
+        for scope, name in zip(module.names.scope.tolist(), module.names.name, strict=True)
+        if " " not in name
+    ]
 
 
 def _cell_unit(cell: Cell, position: int, defparams: Overrides) -> Unit:

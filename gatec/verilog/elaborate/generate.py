@@ -35,7 +35,7 @@ class Generator:
     """Leaves in each scope's `items` only what is left to build: assignments, processes, instances and defparams."""
 
     def __init__(self, interpreter: Interpreter, overrides: Overrides) -> None:
-        self.interpreter, self.overrides = interpreter, overrides
+        self.interpreter, self.overrides = interpreter, dict(overrides)
         self.blocks = 0
         self.defaults: dict[Signal, Expression] = {}
         """For the inputs that have one, the value when an instance leaves them out."""

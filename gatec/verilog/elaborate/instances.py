@@ -10,27 +10,40 @@ from typing import Protocol
 import numpy as np
 
 from gatec.cells.cell import SUPPLY_NAME
-from gatec.netlist.module import ZERO
-from gatec.verilog.behaviour.declarations import Overrides
+from gatec.netlist.module import ZERO, Module, no_nets
+from gatec.verilog.behaviour.declarations import Arguments, Overrides
 from gatec.verilog.behaviour.statements import Interpreter
 from gatec.verilog.draft import values, words
 from gatec.verilog.draft.module import Bits
 from gatec.verilog.draft.primitives import primitive
-from gatec.verilog.draft.scope import Signal
-from gatec.verilog.draft.units import Pin, Unit, place, with_strength
-from gatec.verilog.draft.values import Value
-from gatec.verilog.parse.syntax import Concatenation, Connection, Defparam, Expression, Instantiation, Name, Number
+from gatec.verilog.draft.scope import Scope, Signal
+from gatec.verilog.draft.units import Pin, Unit, no_rows, place, with_strength
+from gatec.verilog.draft.values import Constant
+from gatec.verilog.elaborate.ties import Ties, below
+from gatec.verilog.parse.syntax import (
+    Concatenation,
+    Connection,
+    Defparam,
+    Expression,
+    Instantiation,
+    ModuleSyntax,
+    Name,
+    Number,
+)
 from gatec.verilog.source import limits
 from gatec.verilog.source.diagnostics import Problem
 from gatec_runtime.errors import nearest
 
-Arguments = Sequence[tuple[str | None, Value | None]]
-"""The `#(...)` of an instance: each value with its parameter's name, or with none in a list by order."""
-
 
 class Units(Protocol):
-    def unit(self, kind: str, position: int, arguments: Arguments, defparams: Overrides) -> Unit | None:
+    tied: set[str]
+    """The patterns of `--tie` that have matched."""
+
+    def unit(self, kind: str, position: int, arguments: Arguments, defparams: Overrides, ties: Ties) -> Unit | None:
         """`None` if nothing defines `kind`."""
+
+    def body(self, kind: str) -> ModuleSyntax | None:
+        """The Verilog module that stands for `kind`, if one does."""
 
     def undefined(self, kind: str, position: int, count: int, pins: Sequence[str | None]) -> None:
         """Note `count` instances of a type that nothing defines, which have connections to `pins`."""
@@ -67,26 +80,43 @@ def match_pins(unit: Unit, kind: str, names: Sequence[str | None], position: int
     return list(pins.values())
 
 
+def _has_instance(scope: Scope, step: str) -> bool:
+    names = (step, step.rpartition("[")[0])
+    return any(isinstance(item, Instantiation) and item.name in names for item in scope.items)
+
+
 class Instances:
-    def __init__(self, interpreter: Interpreter, units: Units, overrides: Overrides) -> None:
+    def __init__(self, interpreter: Interpreter, units: Units, overrides: Overrides, ties: Ties) -> None:
         self.interpreter, self.draft, self.units = interpreter, interpreter.draft, units
+        self.ties = ties
+        self.reached: set[str] = set()
+        """The names that hierarchical names lead through."""
+        self.reached_paths: set[tuple[str, ...]] = set()
+        """The instances that have such a name."""
         self.groups: dict[Unit, _Group] = {}
         self.paths: set[tuple[str, ...]] = set()
-        self.defparams: dict[tuple[str, ...], tuple[Value | None, int]] = {}
+        self.defparams: dict[tuple[str, ...], tuple[Constant, int]] = {}
         self.inherited = {path: value for path, value in overrides.items() if len(path) > 1}
         self.by_instance: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
         """The paths of the defparams that are still to be used, under each start of that path."""
         for path, value in self.inherited.items():
             self._add_defparam(path, value, self.draft.position)
 
-    def defparam(self, defparam: Defparam, module: str) -> None:
-        """One from further up the hierarchy wins."""
-        steps, scope = self.interpreter.path(defparam.target), self.interpreter.scope
-        path = tuple(steps[1:]) if len(steps) > 2 and steps[0] == module else (*scope.path, *steps)
+    def is_named(self, path: tuple[str, ...]) -> bool:
+        """Whether a defparam or a hierarchical name may lead into this instance."""
+        return path in self.by_instance or path[-1] in self.reached
+
+    def defparam(self, defparam: Defparam) -> None:
+        """Its path starts in the nearest scope that has the first step. One from further up the hierarchy wins."""
+        first, *rest = steps = self.interpreter.path(defparam.target)
+        *blocks, outermost = self.interpreter.scope.ancestors()
+        home = next((scope for scope in blocks if first in scope.children or _has_instance(scope, first)), outermost)
+        is_own_name = home is outermost and len(rest) > 1 and first == outermost.module
+        path = (*home.path, *(rest if is_own_name else steps))
         if path not in self.inherited:
             self._add_defparam(path, self.interpreter.parameter_value(defparam.value), defparam.position)
 
-    def _add_defparam(self, path: tuple[str, ...], value: Value | None, position: int) -> None:
+    def _add_defparam(self, path: tuple[str, ...], value: Constant, position: int) -> None:
         if path not in self.defparams:
             for length in range(1, len(path)):
                 self.by_instance.setdefault(path[:length], []).append(path)
@@ -120,6 +150,27 @@ class Instances:
             if not unit.is_cell:
                 self.claim(path, instance.position)
 
+    def join(self, instance: Instantiation, pins: tuple[Pin, ...], inner: Bits) -> None:
+        """Connect an instance that is built in this draft, with the wires `inner` on its pin bits."""
+        (outer,) = self._connect(instance, Unit(Module(instance.type, 0, (), 0), pins, no_nets(), no_rows(4)), 1)
+        for pin in pins:
+            bits = slice(pin.start, pin.start + pin.width)
+            if pin.direction == "input":
+                self.draft.drive(inner[bits], outer[bits])
+            else:
+                self.draft.joins.add_columns(inner[bits], outer[bits])
+
+    def parameters(
+        self, instance: Instantiation, path: tuple[str, ...], deepest: int = limits.HIERARCHY_DEPTH
+    ) -> tuple[Arguments, Overrides]:
+        """An instance's own values, and those of the defparams that lead at most `deepest` steps into it."""
+        value = self.interpreter.parameter_value
+        arguments = [(item.name, value(item.value)) for item in instance.parameters if item.value]
+        mine = [other for other in self.by_instance.get(path, ()) if len(other) <= len(path) + deepest]
+        return arguments, {
+            other[len(path) :]: self.defparams.pop(other)[0] for other in mine if other in self.defparams
+        }
+
     def claim(self, path: tuple[str, ...], position: int) -> None:
         if path in self.paths:
             raise Problem(position, f"two instances are named '{path[-1]}'; rename one")
@@ -141,12 +192,8 @@ class Instances:
                     instance.position, f"wrong terminals for '{instance.type}': list them by order, outputs first"
                 )
             return unit
-        arguments = [
-            (item.name, self.interpreter.parameter_value(item.value)) for item in instance.parameters if item.value
-        ]
-        mine = [other for other in self.by_instance.get(path, ()) if other in self.defparams]
-        defparams = {other[len(path) :]: self.defparams.pop(other)[0] for other in mine}
-        unit = self.units.unit(instance.type, instance.position, arguments, defparams)
+        arguments, defparams = self.parameters(instance, path)
+        unit = self.units.unit(instance.type, instance.position, arguments, defparams, below(self.ties, path))
         return with_strength(unit, instance.strength) if unit and instance.strength is not None else unit
 
     def _connect(self, instance: Instantiation, unit: Unit, count: int) -> list[Bits]:
@@ -183,7 +230,7 @@ class Instances:
                 draft.drive(wires, inner + [inner[-1] if pin.signed else ZERO] * (len(wires) - width))
                 return inner
             return wires[:width] + draft.new_bits(max(0, width - len(wires)))
-        bound = interpreter.bind(expression)
+        bound = interpreter.rounded(expression)
         width = self._width(instance, pin, expression, bound.width, count)
         bits = values.as_bits(interpreter.fit(bound, width), width)
         if pin.direction == "input":

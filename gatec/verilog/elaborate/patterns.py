@@ -24,7 +24,9 @@ def pattern_cell(pattern: str, target: int, operands: int, units: Units, text: T
     warnings = Warnings(text)
     try:
         items = [driven, Declaration(0, ("input",), None, names), *parse_item(pattern, 0, len(pattern))[0]]
-        unit = Elaboration(ModuleSyntax(0, pattern, ports, items), {}, units, warnings).build(Role(is_modelled=True))
+        unit = Elaboration(ModuleSyntax(0, pattern, ports, items), {}, (), units, warnings).build(
+            Role(is_modelled=True)
+        )
     except Problem:
         return None
     if warnings.count or warnings.undriven_count:

@@ -22,6 +22,7 @@ from gatec.verilog.parse.syntax import (
     Name,
     walk,
 )
+from gatec.verilog.parse.tokens import PRIMITIVES
 from gatec.verilog.source.diagnostics import Problem, Unsupported
 from gatec.verilog.source.preprocess import Preprocessed
 from gatec_runtime.errors import InputError, nearest
@@ -41,6 +42,7 @@ class Definition:
     is_primitive: bool
     is_cell: bool
     """From a `-v` library, or inside `` `celldefine ``. A cell is parsed only if it is used."""
+    in_library: bool
     net_type: str
     syntax: ModuleSyntax | None = None
 
@@ -48,11 +50,31 @@ class Definition:
 class Catalogue:
     def __init__(self, sources: Preprocessed, design_files: int, fast: bool) -> None:
         """The files after the first `design_files` are libraries."""
-        self.sources, self.text, self.fast = sources, sources.text.text, fast
+        self.design_files, self.fast = design_files, fast
         self.definitions: dict[str, Definition] = {}
-        for number, (start, stop) in enumerate(zip((0, *sources.ends), sources.ends, strict=False)):
+        self._files_done = 0
+        self.extend(sources)
+
+    def extend(self, sources: Preprocessed) -> None:
+        """Take in the files that have been added to the sources."""
+        self.sources, self.text = sources, sources.text.text
+        for number in range(self._files_done, len(sources.ends)):
+            start, stop = sources.ends[number - 1] if number else 0, sources.ends[number]
             while (space := _SPACE.match(self.text, start, stop)) and space.end() < stop:
-                start = self._define(space.end(), stop, in_library=number >= design_files)
+                start = self._define(space.end(), stop, in_library=number >= self.design_files)
+        self._files_done = len(sources.ends)
+
+    def missing(self, top: str | None) -> list[str]:
+        """The names that the design may need a module for, at any depth, and that nothing defines yet."""
+        pending = [top] if top else [name for name, item in self.definitions.items() if not item.in_library]
+        found = set(pending)
+        while pending:
+            definition = self.definitions.get(pending.pop())
+            if definition and not definition.is_primitive:
+                with suppress(Problem):  # raised again if the module is used
+                    pending += (more := (self._types_in(definition) | self.syntax(definition).reached) - found)
+                    found |= more
+        return sorted(found - self.definitions.keys())
 
     def syntax(self, definition: Definition) -> ModuleSyntax:
         if definition.syntax is None:
@@ -74,24 +96,41 @@ class Catalogue:
                 hint = nearest(name, modules) or f"; the modules are: {listed(list(modules), 12) or 'none'}"
                 raise InputError(f"there is no module '{name}' to be the top{hint}")
             return found
-        own = [item for item in modules.values() if not item.is_cell and item.name not in cells]
+        given = [item for item in modules.values() if not item.in_library and item.name not in cells]
+        own = [item for item in given if not item.is_cell]
         if not own:
             raise InputError(f"{', '.join(self.sources.text.files)}: there is no module here; give a netlist, or --top")
-        used = {kind for item in own for kind in self._types_in(item) if kind != item.name}
-        candidates = [item for item in own if item.name not in used] or own[:1]
+        wrappers = [item for item in given if item.is_cell and self._uses_any(item, {each.name for each in own})]
+        used = {kind for item in (*own, *wrappers) for kind in self._types_in(item) if kind != item.name}
+        candidates = [item for item in own if item.name not in used]
+        if not any(map(self._could_be_a_design, candidates)):
+            candidates += [item for item in wrappers if item.name not in used]
+        candidates = candidates or own[:1]
         for item in candidates:
             if len(candidates) > 1 and item.syntax:
                 _refuse_annotations(item.syntax)
-        candidates = [item for item in candidates if not item.syntax or item.syntax.ports] or candidates
+        candidates = list(filter(self._could_be_a_design, candidates)) or candidates
         if len(candidates) > 1:
             names = listed([item.name for item in candidates], 12)
             raise InputError(f"more than one module could be the top: {names}; choose one with --top")
         return candidates[0]
 
+    def _could_be_a_design(self, definition: Definition) -> bool:
+        """Not so a module with no ports and no instances, such as `glbl`."""
+        return not definition.syntax or bool(definition.syntax.ports or self._types_in(definition) - set(PRIMITIVES))
+
+    def _uses_any(self, cell: Definition, modules: set[str]) -> bool:
+        """A cell is parsed for this only if it has one of the names in it."""
+        return not modules.isdisjoint(self._words_in(cell)) and not modules.isdisjoint(self._types_in(cell))
+
+    def _words_in(self, definition: Definition) -> set[str]:
+        return set(map(plain, re.findall(IDENTIFIER, self.text[definition.start : definition.end], re.ASCII)))
+
     def _types_in(self, definition: Definition) -> set[str]:
-        syntax = definition.syntax
-        if syntax is None:
-            return set(map(plain, re.findall(IDENTIFIER, self.text[definition.start : definition.end], re.ASCII)))
+        try:
+            syntax = self.syntax(definition)
+        except Problem:
+            return self._words_in(definition)
         nested = walk([item for item in syntax.items if isinstance(item, Block | If | Case | Loop)])
         written = {item.type for item in (*syntax.items, *nested) if isinstance(item, Instantiation)}
         return written | {series.type for series in syntax.bulk.instances.values()}
@@ -102,7 +141,8 @@ class Catalogue:
             raise Problem(start, "syntax error: expected 'module' or 'primitive' and a name; gatec reads Verilog-2005")
         settings = self.sources.settings[bisect_right(self.sources.settings, start, key=lambda item: item.position) - 1]
         name, is_primitive = plain(found[2]), found[1] == "primitive"
-        definition = Definition(name, start, stop, is_primitive, in_library or settings.in_cell, settings.net_type)
+        is_cell = in_library or settings.in_cell
+        definition = Definition(name, start, stop, is_primitive, is_cell, in_library, settings.net_type)
         if not is_primitive and not definition.is_cell:
             with suppress(Unsupported):  # raised again if the module is used
                 self.syntax(definition)

@@ -24,6 +24,8 @@ from gatec.verilog.parse.syntax import (
     ModuleSyntax,
     Name,
     Node,
+    Number,
+    Override,
     Process,
     Range,
     Repeat,
@@ -164,8 +166,8 @@ def _defparams(at: int, _: str, assignments: list[Assignment], __: str) -> list[
     return found
 
 
-def _procedural_assign(at: int, *_: object) -> None:
-    raise Unsupported(at, "'assign' inside an always or initial block is not supported; use a plain assignment")
+def _deassign(at: int, _: str, target: Expression, __: str) -> Override:
+    return Override(at, target, Number(at, 1, False, 0), ends=True)
 
 
 def _generate_loop(at: int, *parts: Any) -> Loop:
@@ -240,11 +242,12 @@ _STATEMENTS: dict[str, Action] = {
     "basic_statement : BEGIN label statements END": lambda at, _, name, body, __: Block(at, name, body),
     "basic_statement : blocking_substitution": _same,
     "basic_statement : target LE expression SEMICOLON": lambda at, *parts: Assignment(at, parts[0], parts[2], False),
-    "basic_statement : call SEMICOLON": lambda at, call, _: call,
-    "basic_statement : reference SEMICOLON": lambda at, name, _: _call(at, name, []),
+    "basic_statement : call SEMICOLON": lambda at, call, _: replace(call, is_task=True),
+    "basic_statement : reference SEMICOLON": lambda at, name, _: replace(_call(at, name, []), is_task=True),
     "basic_statement : REPEAT LPAREN cond RPAREN basic_statement": lambda at, *parts: Repeat(at, parts[2], parts[4]),
     "basic_statement : AT events basic_statement": lambda at, _, events, body: Timed(at, events, body),
-    "basic_statement : ASSIGN": _procedural_assign,
+    "basic_statement : ASSIGN assignment SEMICOLON": lambda at, _, it, __: Override(at, it.target, it.value),
+    "basic_statement : DEASSIGN target SEMICOLON": _deassign,
     "label :": _nothing,
     "label : COLON ID": _second,
     "statements :": _empty_list,

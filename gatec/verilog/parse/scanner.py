@@ -16,13 +16,16 @@ from gatec.verilog.parse.syntax import (
     Assignment,
     Connection,
     Declaration,
+    Defparam,
     InstanceSeries,
     Instantiation,
     ModuleSyntax,
     Name,
+    Node,
     Process,
     StatementSeries,
     Words,
+    walk,
 )
 from gatec.verilog.parse.tokens import DIRECTIONS, KEYWORDS, PRIMITIVES, Item
 from gatec.verilog.source.diagnostics import Problem
@@ -96,6 +99,14 @@ def _plain_names(names: list[str]) -> list[str] | None:
     return [plain(name) for name in names] if KEYWORDS.keys().isdisjoint(names) else None
 
 
+def _reached(nodes: list[Node]) -> set[str]:
+    """The path of a defparam is handed down, and reaches into nothing."""
+    every = list(walk(nodes))
+    handed_down = {id(part) for node in every if isinstance(node, Defparam) for part in walk(node.target)}
+    names = (node for node in every if isinstance(node, Name) and id(node) not in handed_down)
+    return {name.within.identifier for name in names if name.within}
+
+
 class _Scanner:
     """Each method for a form takes where it starts, and returns where it ends, or `None` to leave it to the grammar."""
 
@@ -121,6 +132,7 @@ class _Scanner:
             elif word == "specify":
                 assignments, end = read_specify(self.text, start, self.stop)
                 self.module.items += assignments
+                self.module.has_timing = True
             elif self.fast and word in forms:
                 end = forms[word](start)
             elif self.fast and word and (word not in KEYWORDS or word in PRIMITIVES):
@@ -134,6 +146,10 @@ class _Scanner:
             raise Problem(start, "syntax error: a module cannot be declared inside another")
         self.module.items += nodes
         self.module.first_delay = self.module.first_delay or item.first_delay
+        self.module.delays += item.delays
+        self.module.has_timing |= bool(item.delays)
+        if item.has_path:
+            self.module.reached |= _reached(nodes)
         return item.end
 
     def _wires(self, start: int) -> int | None:

@@ -41,7 +41,7 @@ class Number(Node):
 
 @dataclass(slots=True)
 class Real(Node):
-    pass
+    value: float
 
 
 @dataclass(slots=True)
@@ -101,6 +101,7 @@ class Call(Node):
 
     name: str
     arguments: list[Expression | None]
+    is_task: bool = False
 
 
 Expression = Number | Real | Name | Unary | Chain | Choice | Concatenation | Replication | Call
@@ -127,6 +128,13 @@ class Assignment(Node):
     value: Expression
     blocking: bool = True
     strength: int = PLAIN
+
+
+@dataclass(slots=True)
+class Override(Assignment):
+    """`assign` among statements, or with `ends`, `deassign`."""
+
+    ends: bool = False
 
 
 @dataclass(slots=True)
@@ -269,6 +277,14 @@ class ModuleSyntax:
     net_type: str = "wire"
     first_delay: int | None = None
     """The position of a delay in an always or initial block."""
+    delays: list[int] = field(default_factory=list)
+    """The positions of all its delays."""
+    has_timing: bool = False
+    """Whether it has delays or a specify block, as a simulation model does."""
+    reached: set[str] = field(default_factory=set)
+    """The names that stand before a dot in a hierarchical name."""
+    stamps: frozenset[str] = frozenset()
+    """The names that keep time. See `time_stamps`."""
 
 
 def walk(root: object) -> Iterator[Node]:

@@ -23,10 +23,10 @@ _KINDS = (*DIRECTIONS, *NET_TYPES, *VARIABLE_TYPES, "parameter", "localparam", "
 _PLAIN_KEYWORDS = (
     *("module", "endmodule", "begin", "end", "function", "endfunction", "task", "endtask", "assign", "always"),
     *("initial", "if", "else", "for", "while", "repeat", "case", "casex", "casez", "endcase", "default", "defparam"),
-    *("specify", "primitive"),
+    *("specify", "primitive", "deassign"),
 )
 _UNSUPPORTED = (
-    *("force", "release", "deassign", "fork", "join", "wait", "forever", "disable", "event", "trireg"),
+    *("force", "release", "fork", "join", "wait", "forever", "disable", "event", "trireg"),
     *("tranif0", "tranif1", "rtranif0", "rtranif1"),
 )
 _DROPPED = ("generate", "endgenerate", "automatic", "scalared", "vectored")
@@ -90,6 +90,8 @@ class Item:
         self.text, self.start, self.stop, self.whole_lists = text, start, stop, whole_lists
         self.end = start
         self.first_delay: int | None = None
+        self.delays: list[int] = []
+        self.has_path = False
 
     def __iter__(self) -> Iterator[Token]:
         depth, in_process = 0, False
@@ -98,11 +100,13 @@ class Item:
             kind = token.type
             if kind == "DELAY" and not _takes_parameters(recent):
                 self._skip_delay(token)
+                self.delays.append(token.lineno)
                 if in_process and self.first_delay is None:
                     self.first_delay = token.lineno
                 continue
             if kind == "UNSUPPORTED":
                 raise Unsupported(token.lineno, f"'{token.value}' is not supported; synthesize or remove this part")
+            self.has_path |= kind == "DOT" and recent[2] in ("ID", "RBRACKET")
             in_process = in_process or kind in ("ALWAYS", "INITIAL")
             depth += (kind in _OPENERS) - (kind in _CLOSERS)
             if depth > limits.NESTING:
@@ -135,7 +139,7 @@ class Item:
             elif group == "unknown":  # SystemVerilog's, but common in models of SRAMs
                 return Token("LITERAL", operands.number("'bx", start), start, self.end)
             elif group == "real":
-                return Token("LITERAL", Real(start), start, self.end)
+                return Token("LITERAL", Real(start, float(word.replace("_", ""))), start, self.end)
             elif group == "strength":
                 levels = {bit: LEVELS.index(name) for name, bit in re.findall(r"([a-z]+)([01])", word)}
                 return Token("STRENGTH", strength_of(levels.get("0", STRONG), levels.get("1", STRONG)), start, self.end)

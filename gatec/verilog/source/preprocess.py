@@ -63,16 +63,10 @@ class _Macro:
 
 
 def preprocess(files: Sequence[Path], defines: Mapping[str, str], includes: Sequence[Path]) -> Preprocessed:
-    reader = _Preprocessor(defines, includes)
-    ends = []
-    for file in files:
-        reader.read(Path(file))
-        ends.append(reader.size)
-    text = Text("".join(reader.pieces), tuple(reader.files), tuple(reader.files.values()), tuple(reader.stretches))
-    return Preprocessed(text, tuple(ends), tuple(reader.settings))
+    return Preprocessor(defines, includes).add(files)
 
 
-class _Preprocessor:
+class Preprocessor:
     """A `Problem` raised in here has an offset into the text being scanned, which `read` turns into a message."""
 
     def __init__(self, defines: Mapping[str, str], includes: Sequence[Path]) -> None:
@@ -80,6 +74,7 @@ class _Preprocessor:
         self.includes = [Path(folder) for folder in includes]
         self.pieces: list[str] = []
         self.size = 0
+        self.ends: list[int] = []
         self.files: dict[str, str] = {}
         self.stretches: list[Stretch] = []
         self.settings = [Settings()]
@@ -87,6 +82,15 @@ class _Preprocessor:
         self.open_macros: list[str] = []
         self.uses_left = 0
         self.size_allowed = 0
+
+    def add(self, files: Sequence[Path]) -> Preprocessed:
+        """All the text so far, with these files at its end."""
+        for file in files:
+            self.read(Path(file))
+            self.ends.append(self.size)
+        self.pieces = ["".join(self.pieces)]
+        text = Text(self.pieces[0], tuple(self.files), tuple(self.files.values()), tuple(self.stretches))
+        return Preprocessed(text, tuple(self.ends), tuple(self.settings))
 
     def read(self, path: Path) -> None:
         if str(path) not in self.files:

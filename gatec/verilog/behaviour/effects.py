@@ -1,0 +1,110 @@
+"""What statements can change, judged by names alone. Cell models hold much that serves only to check timing."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from gatec.verilog.parse.syntax import (
+    Assignment,
+    Call,
+    Case,
+    Concatenation,
+    Declaration,
+    If,
+    Instantiation,
+    Loop,
+    Name,
+    Node,
+    Number,
+    Process,
+    Repeat,
+    Replication,
+    Words,
+    targets,
+    walk,
+)
+
+_CLOCKS = frozenset({"$time", "$stime", "$realtime"})
+
+
+def assigned_names(root: object) -> Iterator[Name]:
+    for node in walk(root):
+        if isinstance(node, Assignment):
+            yield from targets(node.target)
+
+
+def is_all_x(value: Node) -> bool:
+    """Models assign `x` after a timing violation or an input that is `x`, which never happen here."""
+    if isinstance(value, Replication):
+        return is_all_x(value.value)
+    if isinstance(value, Concatenation):
+        return all(map(is_all_x, value.parts))
+    return isinstance(value, Number) and value.x == (1 << value.width) - 1
+
+
+def has_effect(root: object, ignored: Collection[str], with_x: bool = True) -> bool:
+    """Whether it may assign anything but the `ignored` names."""
+    for node in walk(root):
+        if isinstance(node, Words) or (isinstance(node, Call) and node.is_task and _may_assign(node)):
+            return True
+        is_assignment = isinstance(node, Assignment) and (with_x or not is_all_x(node.value))
+        if is_assignment and any(name.identifier not in ignored for name in assigned_names(node)):
+            return True
+    return False
+
+
+def _may_assign(task: Call) -> bool:
+    return task.name[0] != "$" or task.name.startswith("$readmem")
+
+
+def changing_names(items: list[Node]) -> set[str]:
+    """The names that something other than an initial block may assign."""
+    later = [item for item in items if not (isinstance(item, Process) and item.is_initial)]
+    handed = [
+        node for node in walk(later) if isinstance(node, Instantiation) or (isinstance(node, Call) and node.is_task)
+    ]
+    handed = [node for node in handed if not isinstance(node, Call) or _may_assign(node)]
+    return {name.identifier for name in (*assigned_names(later), *walk(handed)) if isinstance(name, Name)}
+
+
+def time_stamps(items: list[Node]) -> set[str]:
+    """The real variables, and the names that follow from them or from the time. Ports are never among them."""
+    nodes = list(walk(items))
+    declarations = [node for node in nodes if isinstance(node, Declaration)]
+    ports = {name for item in items if isinstance(item, Declaration) and _is_port(item) for name in item.names}
+    found = {name for node in declarations if node.kinds[:1] in (("real",), ("realtime",)) for name in node.names}
+    found |= _CLOCKS
+    while more := {name for node in nodes for name in _following(node, found)} - found - ports:
+        found |= more
+    return found
+
+
+def mentions(root: object, names: Collection[str]) -> bool:
+    named = (node for node in walk(root) if isinstance(node, Name | Call))
+    return any((node.identifier if isinstance(node, Name) else node.name) in names for node in named)
+
+
+def is_alarm(body: Node) -> bool:
+    """Whether a branch is for a timing violation, as it reports one or assigns `x`."""
+    reports = any(isinstance(node, Call) and node.is_task and not _may_assign(node) for node in walk(body))
+    return reports or any(isinstance(node, Assignment) and is_all_x(node.value) for node in walk(body))
+
+
+def _is_port(declaration: Declaration) -> bool:
+    return not {"input", "output", "inout"}.isdisjoint(declaration.kinds)
+
+
+def _following(node: Node, stamps: set[str]) -> list[str]:
+    """The names that `node` makes depend on `stamps`."""
+    decided: list[object] = []
+    if isinstance(node, Declaration):
+        return node.names if mentions(node.value, stamps) else []
+    if isinstance(node, If):
+        for number, (condition, body) in enumerate(node.arms):
+            if mentions(condition, stamps):
+                decided.append(body if is_alarm(body) else (node.arms[number:], node.otherwise))
+    elif isinstance(node, Assignment | Case | Loop | Repeat):
+        tested = (getattr(node, field, None) for field in ("value", "subject", "condition", "times"))
+        decided = [node] if mentions(list(tested), stamps) else []
+    writes = (each for each in walk(decided) if isinstance(each, Assignment) and not is_all_x(each.value))
+    return [name.identifier for write in writes for name in targets(write.target)]
