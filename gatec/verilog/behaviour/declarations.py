@@ -92,7 +92,7 @@ class Declarer(Reader):
         kinds, position, symbols = declaration.kinds, declaration.position, self.scope.symbols
         if len(_TYPES.intersection(kinds)) > 1 or sum(kind in DIRECTIONS for kind in kinds) > 1:
             raise Problem(position, f"syntax error: '{' '.join(kinds)}' is not a kind of declaration")
-        if "genvar" in kinds or "real" in kinds or "realtime" in kinds:
+        if not {"genvar", "real", "realtime", "event"}.isdisjoint(kinds):
             for name in declaration.names:
                 self.scope.add(name, Parameter(position, None, is_genvar="genvar" in kinds))
             return

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 
 from gatec.verilog.parse.syntax import (
     Assignment,
+    Block,
     Call,
     Case,
     Concatenation,
@@ -19,6 +20,7 @@ from gatec.verilog.parse.syntax import (
     Process,
     Repeat,
     Replication,
+    Unrunnable,
     Words,
     targets,
     walk,
@@ -47,10 +49,22 @@ def has_effect(root: object, ignored: Collection[str], with_x: bool = True) -> b
     for node in walk(root):
         if isinstance(node, Words) or (isinstance(node, Call) and node.is_task and _may_assign(node)):
             return True
+        if (
+            isinstance(node, Unrunnable)
+            and node.keyword in ("release", "disable")
+            and _reaches_out(node, root, ignored)
+        ):
+            return True
         is_assignment = isinstance(node, Assignment) and (with_x or not is_all_x(node.value))
         if is_assignment and any(name.identifier not in ignored for name in assigned_names(node)):
             return True
     return False
+
+
+def _reaches_out(statement: Unrunnable, root: object, ignored: Collection[str]) -> bool:
+    """Whether a `release` or a `disable` names something that matters, outside `root`."""
+    inside = {node.name for node in walk(root) if isinstance(node, Block)}
+    return any(isinstance(name, Name) and name.identifier not in {*inside, *ignored} for name in walk(statement))
 
 
 def _may_assign(task: Call) -> bool:
@@ -63,20 +77,46 @@ def changing_names(items: list[Node]) -> set[str]:
     handed = [
         node for node in walk(later) if isinstance(node, Instantiation) or (isinstance(node, Call) and node.is_task)
     ]
-    handed = [node for node in handed if not isinstance(node, Call) or _may_assign(node)]
+    handed = [node for node in handed if not _reports(node)]
     return {name.identifier for name in (*assigned_names(later), *walk(handed)) if isinstance(name, Name)}
 
 
 def time_stamps(items: list[Node]) -> set[str]:
-    """The real variables, and the names that follow from them or from the time. Ports are never among them."""
+    """Events, real variables, and the names that follow from them or from the time. Ports are never among them."""
     nodes = list(walk(items))
     declarations = [node for node in nodes if isinstance(node, Declaration)]
     ports = {name for item in items if isinstance(item, Declaration) and _is_port(item) for name in item.names}
-    found = {name for node in declarations if node.kinds[:1] in (("real",), ("realtime",)) for name in node.names}
+    found = {
+        name for node in declarations if node.kinds[:1] in (("real",), ("realtime",), ("event",)) for name in node.names
+    }
     found |= _CLOCKS
     while more := {name for node in nodes for name in _following(node, found)} - found - ports:
         found |= more
     return found
+
+
+def only_for_reports(items: list[Node], read_elsewhere: set[str]) -> set[str]:
+    """The variables that blocks which report keep for themselves, such as counts of messages."""
+    blocks = [node for node in walk(items) if isinstance(node, Process) and any(map(_reports, walk(node)))]
+    writes = {id(block): {name.identifier for name in assigned_names(block)} for block in blocks}
+    declarations = [node for node in walk(items) if isinstance(node, Declaration)]
+    kept = read_elsewhere | {name for each in declarations if _is_port(each) or each.dimensions for name in each.names}
+    inside = {id(node) for block in blocks for node in walk(block)}
+    elsewhere = [node for node in walk(items) if id(node) not in inside]
+    written = {id(name) for node in elsewhere if isinstance(node, Assignment) for name in targets(node.target)}
+    kept |= {node.identifier for node in elsewhere if isinstance(node, Name) and id(node) not in written}
+    while True:
+        own = set().union(*writes.values()) - kept
+        needed = [block for block in blocks if id(block) in writes and has_effect(block, own)]
+        if not needed:
+            return own
+        for block in needed:
+            del writes[id(block)]
+            kept |= {node.identifier for node in walk(block) if isinstance(node, Name)}
+
+
+def _reports(node: Node) -> bool:
+    return isinstance(node, Call) and node.is_task and not _may_assign(node)
 
 
 def mentions(root: object, names: Collection[str]) -> bool:
@@ -86,8 +126,7 @@ def mentions(root: object, names: Collection[str]) -> bool:
 
 def is_alarm(body: Node) -> bool:
     """Whether a branch is for a timing violation, as it reports one or assigns `x`."""
-    reports = any(isinstance(node, Call) and node.is_task and not _may_assign(node) for node in walk(body))
-    return reports or any(isinstance(node, Assignment) and is_all_x(node.value) for node in walk(body))
+    return any(_reports(node) or (isinstance(node, Assignment) and is_all_x(node.value)) for node in walk(body))
 
 
 def _is_port(declaration: Declaration) -> bool:

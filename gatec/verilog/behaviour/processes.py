@@ -54,11 +54,14 @@ def timed_body(process: Process) -> Timed:
 class Processes:
     """Takes the blocks of one module. Nothing is driven before `finish`, as several blocks may assign one variable."""
 
-    def __init__(self, interpreter: Interpreter, is_model: bool) -> None:
+    def __init__(self, interpreter: Interpreter, is_cell: bool, is_model: bool) -> None:
         """A *model* was written for a simulator, and not for synthesis."""
         self.interpreter, self.draft, self.is_model = interpreter, interpreter.draft, is_model
+        self.is_cell = is_cell
         self.drives: dict[int, list[_Drive]] = {}
         self._unchanging: set[Signal] = set()
+        self._unlisted: list[tuple[int, list[Signal], bool]] = []
+        """For each list of events that leaves signals out: its place, those, and whether its block holds state."""
         self._halves: dict[int, int] = {}
         """The bit of storage that takes a variable's initial value, where that has two."""
         self._from_wires: dict[int, tuple[Signal, int, int]] = {}
@@ -68,7 +71,7 @@ class Processes:
         draft, variables = self.draft, Variables(self.draft, at_start=True)
         counted, self._unchanging = draft.gate_count, set(unchanging)
         for self.interpreter.scope, statement in statements:
-            if not self._is_idle(statement):
+            if not self._is_idle(statement, is_quiet=self.is_cell):  # a cell checks its parameters so
                 self._run(statement, variables)
         for net, (assigned, data) in variables.updates().items():
             if assigned != ONE or data > Z:
@@ -80,19 +83,34 @@ class Processes:
         draft.pulsed = {net for net, bit in self.interpreter.early if has_delays and draft.initial.get(net) == 1 - bit}
         draft.gate_count = counted
 
-    def read_initial_wires(self) -> None:
-        """Once every wire has its drivers, an initial value may be read from one that turns out to be constant."""
-        if not self._from_wires:
+    def check(self) -> None:
+        """What depends on whether wires are constant, which is known once they all have their drivers."""
+        if not self._from_wires and not self._unlisted:
             return
         constants = Constants(self.draft)
+        self._read_initial_wires(constants)
+        for position, signals, holds_state in self._unlisted:
+            nets = (
+                (each.name, net) for each in signals for net in range(each.first, each.first + each.width * each.depth)
+            )
+            name = next((name for name, net in nets if net not in constants.always), None)
+            if name and holds_state:
+                raise Unsupported(
+                    position, f"this block holds state, but does not wait for '{name}'; use @* or an edge"
+                )
+            if name:
+                message = f"'{name}' is missing from this list of events, which is read as @*, as synthesis does"
+                self.interpreter.warnings.add("lists of events", position, message)
+
+    def _read_initial_wires(self, constants: Constants) -> None:
         known = constants.following(constants.fixed | self.draft.initial, {})
         for net, (signal, assigned, data) in self._from_wires.items():
             if known.get(assigned) == ONE and data in known:
                 self.draft.initial[net] = self.draft.initial[self._halves.get(net, net)] = known[data]
-            elif known.get(assigned) != ZERO and data != X:
+            elif known.get(assigned) != ZERO and constants.origin(data) not in (X, Z):
                 raise Problem(signal.position, f"the initial value of '{signal.name}' must be a constant")
 
-    def _is_idle(self, statement: Node) -> bool:
+    def _is_idle(self, statement: Node, is_quiet: bool = False) -> bool:
         """Whether a block of a model, or one whose variables are tied, can change nothing. It may hold anything."""
         interpreter = self.interpreter
         if not self.is_model and not interpreter.tied and not interpreter.stamps:
@@ -100,7 +118,11 @@ class Processes:
         written = {name.identifier for name in effects.assigned_names(statement) if not name.within}
         symbols = {name: interpreter.scope.lookup(name) for name in written}
         tied = {name for name, signal in symbols.items() if isinstance(signal, Signal) and signal in interpreter.tied}
-        return not effects.has_effect(statement, interpreter.stamps | tied)
+        if effects.has_effect(statement, interpreter.stamps | tied):
+            return False
+        if not is_quiet:
+            interpreter.drop(statement)
+        return True
 
     def _never_wakes(self, timed: Timed) -> bool:
         """Whether the block waits only for notifiers, which no timing check ever changes here."""
@@ -173,23 +195,20 @@ class Processes:
         if variables.memory_writes():
             raise Unsupported(timed.position, "a memory can be written through a task only on a clock edge")
         if timed.events:
-            listed = [self.interpreter.symbol(name) for name in walk(timed.events) if isinstance(name, Name)]
+            listed = [self.interpreter.symbol(name) for name in _outermost_names(timed.events)]
             if updates and all(data == X for _, data in updates.values()):
                 warnings.add("dropped blocks", timed.position, "this block assigns only x, and is dropped")
                 return []
             known = {*(symbol for symbol in listed if isinstance(symbol, Signal)), *variables.owners.values()}
             known |= self._unchanging
-            missing = [signal.name for signal in variables.signals_read if signal not in known and signal.first > 0]
-            if missing and any(assigned != ONE for assigned, _ in updates.values()):
-                (_, event), *others = timed.events
-                if self.is_model and not others and self.interpreter.value(event).width == 1:
-                    edges = [self._edge(edge, event) for edge in ("posedge", "negedge")]
-                    return [drive for edge in edges for drive in self._clocked(timed, [edge])]
-                message = f"this block holds state, but does not wait for '{missing[0]}'; use @* or an edge"
-                raise Unsupported(timed.position, message)
+            missing = [signal for signal in variables.signals_read if signal not in known and signal.first > 0]
+            holds_state = any(assigned != ONE for assigned, _ in updates.values())
+            (_, event), *others = timed.events
+            if missing and holds_state and self.is_model and not others and self.interpreter.value(event).width == 1:
+                edges = [self._edge(edge, event) for edge in ("posedge", "negedge")]
+                return [drive for edge in edges for drive in self._clocked(timed, [edge])]
             if missing and updates:
-                message = f"'{missing[0]}' is missing from this list of events, which is read as @*, as synthesis does"
-                warnings.add("lists of events", timed.position, message)
+                self._unlisted.append((timed.position, missing, holds_state))
         return [(net, _Drive(timed.position, variables.owners[net], *update)) for net, update in updates.items()]
 
     def _clocked(self, timed: Timed, edges: list[_Edge]) -> list[tuple[int, _Drive]]:
@@ -266,7 +285,8 @@ class Processes:
         for drive in drives:
             earlier = by_clock.get(drive.clock or ZERO)
             related = drive.clock in (first.clock, draft.inverse.get(first.clock or ZERO))
-            if not drive.clock or not related or drive.set or drive.clear or (earlier and not drive.signal.dimensions):
+            same_controls = (drive.set, drive.clear) == (first.set, first.clear)
+            if not drive.clock or not related or not same_controls or (earlier and not drive.signal.dimensions):
                 if (value := self._without_conflict(net, drives)) is not None:
                     return value
                 other = drives[1] if drive is first else drive
@@ -281,9 +301,10 @@ class Processes:
         if len(by_clock) == 1:
             return self._one_writer(net, *by_clock.values())
         counted, halves = draft.gate_count, draft.new_bits(2)
-        for half, partner, (clock, drive) in zip(halves, halves[::-1], by_clock.items(), strict=True):
+        controls = (first.set, first.clear), (ZERO, draft.or_(first.set, first.clear))
+        for half, partner, pins, (clock, drive) in zip(halves, halves[::-1], controls, by_clock.items(), strict=True):
             data = draft.mux(drive.assigned, draft.xor(drive.data, partner), half)
-            draft.drive([half], [draft.store(False, clock, data)])
+            draft.drive([half], [draft.store(False, clock, data, *pins)])
         self._move_initial(net, *halves)
         value = words.reduce(draft.xor, halves, ZERO)
         draft.gate_count = counted + 1
@@ -298,6 +319,13 @@ class Processes:
         given |= {bit for drive in drives for bit, pin in ((ONE, drive.set), (ZERO, drive.clear)) if pin}
         value, *others = sorted(given - {X}) or [X]
         return value if value <= X and not others and net not in self._from_wires else None
+
+
+def _outermost_names(root: object) -> list[Name]:
+    """Without the steps that lead to a hierarchical name."""
+    names = [node for node in walk(root) if isinstance(node, Name)]
+    steps = {id(name.within) for name in names}
+    return [name for name in names if id(name) not in steps]
 
 
 def _split_edges(timed: Timed, edges: list[_Edge]) -> tuple[_Edge, list[_Edge]]:

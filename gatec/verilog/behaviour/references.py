@@ -60,7 +60,8 @@ class Reader(Evaluator):
 
     def symbol(self, name: Name) -> Symbol:
         if name.identifier in self.stamps:
-            message = f"'{name.identifier}' is a real variable or follows from $time, so it cannot decide any value"
+            message = f"'{name.identifier}' is an event or a real variable, or follows from one or from $time"
+            message += ", so it cannot decide any value; hold what it decides with --tie"
             raise Unsupported(name.position, message)
         if name.within:
             return self.scope.follow(self.path(name.within), name)

@@ -31,7 +31,9 @@ from gatec.verilog.parse.syntax import (
     Repeat,
     Routine,
     Unary,
+    Unrunnable,
     Words,
+    walk,
 )
 from gatec.verilog.source import limits
 from gatec.verilog.source.diagnostics import Problem, Unsupported, Warnings
@@ -42,6 +44,7 @@ _REPORTING_TASKS = (
     *("$fclose", "$info", "$warning", "$error", "$fatal", "$finish", "$stop", "$dump", "$timeformat"),
     *("$printtimescale", "$sdf_annotate"),
 )
+_REMEDY = "synthesize or remove this part, or hold all that its block assigns with --tie"
 _WIDEST_FULL_CASE = 20
 _MOST_UNDECIDED_STEPS = 1024
 _STEPS_BEFORE_A_FORECAST = 4096
@@ -75,6 +78,7 @@ class Interpreter(Declarer):
 
     def run(self, statement: Node) -> None:
         if self.only_keeps_time(statement):
+            self.drop(statement)
             return
         if isinstance(statement, Override):
             self._override(statement)
@@ -101,6 +105,8 @@ class Interpreter(Declarer):
         elif isinstance(statement, Words):
             for assignment in preload.load_words(self, statement):
                 self.run(assignment)
+        elif isinstance(statement, Unrunnable):
+            raise Unsupported(statement.position, f"'{statement.keyword}' is not supported; {_REMEDY}")
         else:
             raise Unsupported(statement.position, "'@' is supported only at the start of an always block")
 
@@ -278,12 +284,16 @@ class Interpreter(Declarer):
                 allowed = [self.draft.control_mux(hit, enable, ZERO) for enable in enables]
                 self.variables.write(signal, signal.first + row * signal.width + offset, allowed, bits, blocking)
 
+    def drop(self, statement: Node) -> None:
+        for task in (node for node in walk(statement) if isinstance(node, Call) and node.is_task):
+            self.warnings.add("system tasks", task.position, f"{task.name} is dropped: gatec does not run system tasks")
+
     def _task(self, call: Call) -> None:
         if call.name in ("$readmemh", "$readmemb"):
             for access, word in preload.read_file(self, call):
                 self._assign([access], word, True, call.position)
         elif call.name.startswith(_REPORTING_TASKS):
-            self.warnings.add("system tasks", call.position, f"{call.name} is dropped: gatec does not run system tasks")
+            self.drop(call)
         elif call.name[0] == "$":
             raise Unsupported(call.position, f"the system task {call.name} is not supported; remove it")
         else:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gatec.netlist.module import ONE, ZERO, A, B, C, look_up
+from gatec.netlist.module import MUX, ONE, ZERO, A, B, C, look_up
 from gatec.verilog.draft.module import Draft, NetKind
 from gatec.verilog.parse.syntax import HIGHZ, LEVELS
 
@@ -39,6 +39,15 @@ class Constants:
     @cached_property
     def always(self) -> dict[int, int]:
         return self.following(self.fixed, {})
+
+    def origin(self, net: int) -> int:
+        """The net that this one copies, by way of connections and of multiplexers whose choice is constant."""
+        for _ in self.rules:
+            table, a, b, c = self.rules.get(net, (0, 0, 0, 0))
+            if table != A and (table != MUX or a not in self.always):
+                break
+            net = a if table == A else b if self.always[a] else c
+        return net
 
     def following(self, given: Mapping[int, int], known: dict[int, int]) -> dict[int, int]:
         """`given`, and the nets that it makes constant beyond those `known` already."""

@@ -1,4 +1,4 @@
-"""The two things that models do with delays which decide values: finding an edge, and a reset when the power comes on."""
+"""The two uses of delays that decide values: finding an edge, and a reset when the power comes on."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def lag_edge_detectors(draft: Draft) -> None:
     for row, (wire, source, position, _) in enumerate(drivers.tolist() if late else ()):
         if wire in late:
             draft.position = position
-            draft.drivers.values[row * draft.drivers.columns + 1] = _lagging(draft, source, draft.initial.get(wire))
+            draft.drivers.values[row * draft.drivers.columns + 1] = lagging(draft, source, draft.initial.get(wire))
     draft.gate_count = counted
 
 
@@ -40,15 +40,14 @@ def _finds_an_edge(constants: Constants, copy: int) -> bool:
     return any(during.get(net) != low[net] for net in stuck for during in between)
 
 
-def _lagging(draft: Draft, source: int, initial: int | None) -> int:
+def lagging(draft: Draft, source: int, initial: int | None) -> int:
     """A latch that opens only to catch up is in a loop, so it changes between deltas."""
-    held, started = draft.new_bits(2)
-    draft.drive([held], [draft.store(True, draft.xor(source, held), source)])
+    held = draft.new_nets()
+    draft.storage.add((True, draft.xor(source, held), source, ZERO, ZERO, held, initial or ZERO))
     if initial is not None:
-        draft.initial[held] = initial
         return held
-    draft.drive([started], [draft.store(True, draft.not_(started), ONE)])
-    draft.initial[started] = ZERO
+    started = draft.new_nets()
+    draft.storage.add((True, draft.not_(started), ONE, ZERO, ZERO, started, ZERO))
     return draft.mux(started, held, source)
 
 
@@ -57,7 +56,7 @@ def after_power_on(draft: Draft, storage: Storage) -> Storage:
     if not draft.pulsed or not len(storage.output):
         return storage
     constants, initial = Constants(draft), storage.initial.copy()
-    pulses = {net: ONE - constants.fixed[net] for net in draft.pulsed if net in constants.fixed}
+    pulses = {net: ONE - constants.always[net] for net in draft.pulsed if net in constants.always}
     early = constants.following(constants.fixed | pulses, {})
     columns = (storage.is_latch, storage.control, storage.data, storage.set, storage.clear)
     for row, (is_latch, control, data, set_, clear) in enumerate(zip(*(c.tolist() for c in columns), strict=True)):

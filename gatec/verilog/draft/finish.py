@@ -17,6 +17,7 @@ from gatec.verilog.draft.module import CellPins, Draft
 from gatec.verilog.draft.ports import inner_unit, top_ports, weak_only, with_drives
 from gatec.verilog.draft.resolve import INOUT, INPUT, OUTPUT, Resolution, Role, resolve
 from gatec.verilog.draft.scope import Scope, Signal
+from gatec.verilog.draft.switches import direct_switches
 from gatec.verilog.draft.units import Pin, Unit
 from gatec.verilog.parse.syntax import PLAIN
 from gatec.verilog.source.diagnostics import Warnings
@@ -39,8 +40,8 @@ class Outline:
 
 def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
     names = _names(outline.scopes)
+    direct_switches(draft, outline.wires, outline.name if outline.role.is_cell else None, warnings)
     lag_edge_detectors(draft)
-    storage = after_power_on(draft, _storage(draft))
     _tie_unassigned_variables(draft)
     directions = np.repeat([_DIRECTIONS[pin.direction] for pin in outline.pins], [pin.width for pin in outline.pins])
     gate_count, role = draft.gate_count, outline.role
@@ -55,7 +56,7 @@ def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
         ports=(),
         gate_count=gate_count,
         gates=Gates(rows[:, 0].astype(np.uint8), rows[:, 1:4], rows[:, 4], *warnings.text.places(rows[:, 5])),
-        storage=storage,
+        storage=after_power_on(draft, _storage(draft)),
         memories=tuple(signal.memory.finish() for signal in signals if signal.memory),
         instances=(*draft.instances, *_kept_cells(draft, warnings)),
         names=_with_cell_pins(names, draft.cell_pins),

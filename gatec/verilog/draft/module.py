@@ -72,6 +72,16 @@ class CellPins:
     wires: Nets
 
 
+@dataclass(frozen=True)
+class Switch:
+    """A `tranif`, which joins its ends while `gate` is 1."""
+
+    kind: str
+    ends: Bits
+    gate: int
+    position: int
+
+
 class Draft:
     def __init__(self, position: int) -> None:
         self.position = position
@@ -84,6 +94,8 @@ class Draft:
         self.probes = Rows(2)  # net, and a new net that says whether it is driven
         self.joins = Rows(2)  # two wires that are one
         self.kinds = Rows(2)  # wire, `NetKind`
+        self.switches: list[Switch] = []
+        self.tri_states = Rows(1)  # the outputs of `bufif`, `notif` and switches
         self.read_data = Rows(1)
         self.initial: dict[int, int] = {}
         self.constants: dict[int, int] = {}

@@ -38,7 +38,7 @@ def primitive(kind: str, terminals: int, strength: int | None = None) -> Unit | 
 def _plain(kind: str, terminals: int) -> Unit | None:
     if kind in ("tran", "pullup", "pulldown"):
         return _passive(kind, terminals)
-    if terminals < 2:
+    if terminals < 2 or kind.startswith("tranif"):
         return None
     if kind in ("buf", "not"):
         return _cell(kind, terminals - 1, 1, [(A if kind == "buf" else 0xFF ^ A, [_FIRST_INPUT])])

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from gatec.netlist.inline import roots
 from gatec.netlist.module import ONE, ZERO, Nets
 from gatec.verilog.draft import strengths, words
+from gatec.verilog.draft.delays import lagging
 from gatec.verilog.draft.floating import Passages, PassesZ
 from gatec.verilog.draft.module import Draft, NetKind, X, Z
 from gatec.verilog.draft.strengths import FLOATING, Drive, Levels, strongest
@@ -276,14 +277,26 @@ class _Resolver:
             raise self._conflict(net, sorted(certain))
         if certain:
             self.sure.add(net)
-        return [drive for source, strength in found for drive in self._driver(source, strength)]
+        drives = [drive for source, strength in found for drive in self._driver(source, strength)]
+        return [(level, self._kept(net, drive, [source for source, _ in found])) for level, drive in drives]
+
+    def _kept(self, net: int, drive: Drive, sources: list[int]) -> Drive:
+        """When a tri-state primitive lets go just as its data changes, simulators race, and gatec follows Icarus.
+
+        A keeper with a gate in it holds the old value. One that is the wire itself catches the new one.
+        """
+        draft, data = self.draft, drive.data
+        for source in np.intersect1d(sources, draft.tri_states.table()).tolist() if data == net else ():
+            gate, last, _ = self.passages.mux_inputs[source]
+            data = draft.mux(lagging(draft, gate, ZERO), last, data)
+        return Drive(drive.enable, data)
 
     def _driver(self, source: int, strength: int) -> Iterator[tuple[int, Drive]]:
         drive = Drive(self.enables[source], ZERO if source in (X, Z) else source)
         if strength >= 0:
             return strengths.by_value(self.draft, drive, strength)
         gate, passed, _ = self.passages.mux_inputs[source]
-        if levels := self.levels.get(int(self.leader[passed])):
+        if levels := self.levels.get(int(self.leader[self.passages.through.get(passed, passed)])):
             return strengths.switched(self.draft, gate, levels, strength)
         return strengths.switched(self.draft, ONE, {STRONG: drive}, strength)
 

@@ -131,6 +131,7 @@ def place(draft: Draft, unit: Unit, wires: Nets, positions: Nets, paths: Sequenc
         outputs = _new_rows(draft, len(inputs), len(unit.module.outputs))
         cells = (Instance(path, unit.module, *nets) for path, *nets in zip(paths, inputs, outputs, strict=True))
         draft.cells += zip(cells, positions.tolist(), strict=True)
+        _note_connections(draft, unit.module, inputs, outputs)
     else:
         outputs = _stamp(draft, unit.module, inputs, at)
     bits, data, enable, strength = unit.drives.T
@@ -142,6 +143,8 @@ def place(draft: Draft, unit: Unit, wires: Nets, positions: Nets, paths: Sequenc
         results = _new_rows(draft, len(wires), int(switched.sum()))
         draft.gates.add_columns(MUX, outputs[:, enable[switched]], sources[:, switched], Z, results, at)
         sources[:, switched] = results
+        if unit.is_cell and not unit.is_library_cell:
+            draft.tri_states.add_columns(results)
     draft.drivers.add_columns(wires[:, bits], sources, at, strength)
     draft.joins.add_columns(wires[:, unit.joins[:, 0]], wires[:, unit.joins[:, 1]])
     draft.kinds.add_columns(wires[:, unit.kinds[:, 0]], unit.kinds[:, 1])
@@ -165,13 +168,17 @@ def _instantiate(draft: Draft, unit: Unit, inputs: Nets, paths: Sequence[tuple[s
     module = unit.module
     outputs = _new_rows(draft, len(inputs), len(module.outputs))
     draft.instances += [Instance(path, module, *nets) for path, *nets in zip(paths, inputs, outputs, strict=True)]
+    _note_connections(draft, module, inputs, outputs)
+    floating = outputs[:, unit.floating].ravel()
+    draft.through.append(Through(floating, np.full_like(floating, Z)))
+    return outputs
+
+
+def _note_connections(draft: Draft, module: Module, inputs: Nets, outputs: Nets) -> None:
     input_bits = np.full(module.net_count, -1, np.int32)
     input_bits[module.inputs] = np.arange(inputs.shape[1])
     passed = input_bits[module.outputs]
     draft.through.append(Through(outputs[:, passed >= 0].ravel(), inputs[:, passed[passed >= 0]].ravel()))
-    floating = outputs[:, unit.floating].ravel()
-    draft.through.append(Through(floating, np.full_like(floating, Z)))
-    return outputs
 
 
 def _new_rows(draft: Draft, rows: int, columns: int) -> Nets:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from gatec.cells.cell import SUPPLY_NAME
 from gatec.netlist.inline import inline
 from gatec.netlist.module import Module, Names
 from gatec.verilog.behaviour.declarations import Arguments, Overrides, overrides_for
-from gatec.verilog.behaviour.effects import time_stamps
+from gatec.verilog.behaviour.effects import only_for_reports, time_stamps
 from gatec.verilog.behaviour.statements import Interpreter
 from gatec.verilog.draft.floating import PassesZ
 from gatec.verilog.draft.module import Draft
@@ -24,6 +25,7 @@ from gatec.verilog.elaborate.module import Elaboration, value_key
 from gatec.verilog.elaborate.patterns import pattern_cell
 from gatec.verilog.elaborate.ties import Ties
 from gatec.verilog.parse.catalogue import Catalogue, Definition, has_body
+from gatec.verilog.parse.operands import IDENTIFIER, plain
 from gatec.verilog.parse.scanner import parse_item
 from gatec.verilog.parse.syntax import ModuleSyntax
 from gatec.verilog.source import limits
@@ -87,8 +89,13 @@ class Design:
         syntax, text = self.catalogue.syntax(definition), self.catalogue.text
         if syntax.name not in self._stamped:
             self._stamped.add(syntax.name)
-            if any(text.find(word, definition.start, definition.end) >= 0 for word in ("real", "$time", "$stime")):
+            if any(
+                text.find(word, definition.start, definition.end) >= 0 for word in ("real", "event", "$time", "$stime")
+            ):
                 syntax.stamps = frozenset(time_stamps(syntax.items))
+            if definition.is_cell and text.find("$", definition.start, definition.end) >= 0:
+                scanned = {plain(name) for name in re.findall(IDENTIFIER, " ".join(syntax.bulk.operands), re.ASCII)}
+                syntax.stamps |= only_for_reports(syntax.items, scanned)
         return syntax
 
     def undefined(self, kind: str, position: int, count: int, pins: Sequence[str | None]) -> None:
@@ -162,7 +169,9 @@ class Design:
         while True:
             unknown = dict(self._unknown)
             try:
-                return elaboration.build(replace(role, keeps_cells=self.keeps_cells, told=self._telling | self._modelled))
+                return elaboration.build(
+                    replace(role, keeps_cells=self.keeps_cells, told=self._telling | self._modelled)
+                )
             except PassesZ as found:
                 self._telling |= found.modules
                 self._unknown = unknown

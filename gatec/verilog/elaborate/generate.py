@@ -11,6 +11,7 @@ from gatec.verilog.parse.syntax import (
     PARAMETER_KINDS,
     Assignment,
     Block,
+    Call,
     Case,
     Declaration,
     Expression,
@@ -58,6 +59,9 @@ class Generator:
                     self._declare(scope, item)
             elif isinstance(item, Block | If | Case | Loop):
                 constructs.append(item)
+            elif isinstance(item, Call):  # SystemVerilog's, but cell libraries check their parameters with it
+                if item.name not in ("$info", "$warning"):
+                    raise Problem(item.position, f"{item.name} is reached with this module's parameters; check them")
             elif not isinstance(item, Routine):
                 scope.items.append(item)
         for number, construct in enumerate(constructs, 1):

@@ -14,7 +14,7 @@ from gatec.netlist.module import ZERO, Module, no_nets
 from gatec.verilog.behaviour.declarations import Arguments, Overrides
 from gatec.verilog.behaviour.statements import Interpreter
 from gatec.verilog.draft import values, words
-from gatec.verilog.draft.module import Bits
+from gatec.verilog.draft.module import Bits, Switch
 from gatec.verilog.draft.primitives import primitive
 from gatec.verilog.draft.scope import Scope, Signal
 from gatec.verilog.draft.units import Pin, Unit, no_rows, place, with_strength
@@ -124,6 +124,9 @@ class Instances:
 
     def add(self, instance: Instantiation) -> None:
         interpreter = self.interpreter
+        if instance.is_primitive and "tranif" in instance.type:
+            self._add_switch(instance)
+            return
         names = [instance.name or f"unnamed at {instance.position}"]
         if instance.range:
             left, right = interpreter.bounds(instance.range)
@@ -149,6 +152,17 @@ class Instances:
             group.paths.append(path)
             if not unit.is_cell:
                 self.claim(path, instance.position)
+
+    def _add_switch(self, instance: Instantiation) -> None:
+        terminals = [item.value for item in instance.connections if item.value and not item.name]
+        ends = [net for terminal in terminals[:2] for net in self.interpreter.wires(terminal)]
+        if instance.range or len(ends) != 2 or not len(terminals) == len(instance.connections) == 3:
+            raise Problem(instance.position, f"'{instance.type}' takes two wires of one bit, and then its control")
+        for terminal in terminals[:2]:
+            self.interpreter.value(terminal)  # marks it as read
+        control = self.interpreter.value(terminals[2]).bits[0]
+        gate = control if instance.type.endswith("1") else self.draft.not_(control)
+        self.draft.switches.append(Switch(instance.type, ends, gate, instance.position))
 
     def join(self, instance: Instantiation, pins: tuple[Pin, ...], inner: Bits) -> None:
         """Connect an instance that is built in this draft, with the wires `inner` on its pin bits."""

@@ -95,7 +95,10 @@ class Elaboration:
         interpreter, syntaxes = self.interpreter, self.bodies.syntaxes
         delays = sorted(position for syntax in syntaxes.values() for position in syntax.delays)
         is_model = role.is_cell or any(syntax.has_timing for syntax in syntaxes.values())
-        processes, order = Processes(interpreter, is_model), {root: number for number, root in enumerate(syntaxes)}
+        processes, order = (
+            Processes(interpreter, role.is_cell, is_model),
+            {root: number for number, root in enumerate(syntaxes)},
+        )
         unchanging = self._unchanging(scopes, held) if is_model else []
         initial = [
             (scope, item.body)
@@ -124,7 +127,7 @@ class Elaboration:
                 self._note_net_delays(scope, delays)
         processes.finish()
         self.instances.finish()
-        processes.read_initial_wires()
+        processes.check()
 
     def _unchanging(self, scopes: list[Scope], held: dict[int, int]) -> list[Signal]:
         """The variables that only initial blocks assign. So far, only what the scanner took has read any."""

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from gatec.verilog.parse.operands import integer
 from gatec.verilog.parse.syntax import (
     Assignment,
     Block,
@@ -24,7 +25,6 @@ from gatec.verilog.parse.syntax import (
     ModuleSyntax,
     Name,
     Node,
-    Number,
     Override,
     Process,
     Range,
@@ -32,6 +32,7 @@ from gatec.verilog.parse.syntax import (
     Routine,
     Select,
     Timed,
+    Unrunnable,
 )
 from gatec.verilog.source.diagnostics import Problem, Unsupported
 
@@ -167,7 +168,11 @@ def _defparams(at: int, _: str, assignments: list[Assignment], __: str) -> list[
 
 
 def _deassign(at: int, _: str, target: Expression, __: str) -> Override:
-    return Override(at, target, Number(at, 1, False, 0), ends=True)
+    return Override(at, target, integer(0, at), ends=True)
+
+
+def _unrunnable(at: int, keyword: str, *parts: object) -> Unrunnable:
+    return Unrunnable(at, keyword, [part for part in parts if isinstance(part, Node)])
 
 
 def _generate_loop(at: int, *parts: Any) -> Loop:
@@ -248,6 +253,13 @@ _STATEMENTS: dict[str, Action] = {
     "basic_statement : AT events basic_statement": lambda at, _, events, body: Timed(at, events, body),
     "basic_statement : ASSIGN assignment SEMICOLON": lambda at, _, it, __: Override(at, it.target, it.value),
     "basic_statement : DEASSIGN target SEMICOLON": _deassign,
+    "basic_statement : TRIGGER reference SEMICOLON": lambda at, _, name, __: Assignment(at, name, integer(1, at)),
+    "basic_statement : FORCE assignment SEMICOLON": _unrunnable,
+    "basic_statement : RELEASE target SEMICOLON": _unrunnable,
+    "basic_statement : DISABLE reference SEMICOLON": _unrunnable,
+    "basic_statement : FOREVER basic_statement": _unrunnable,
+    "basic_statement : WAIT LPAREN cond RPAREN basic_statement": _unrunnable,
+    "basic_statement : FORK label statements JOIN": lambda at, word, name, body, _: _unrunnable(at, word, *body),
     "label :": _nothing,
     "label : COLON ID": _second,
     "statements :": _empty_list,
@@ -282,6 +294,7 @@ _ITEMS: dict[str, Action] = {
     "item : declaration": _same,
     "item : routine": _listed,
     "item : generate": _listed,
+    "item : SYSTEM connections SEMICOLON": lambda at, name, given, _: [replace(_call(at, name, given), is_task=True)],
     "item : ASSIGN assignments SEMICOLON": _second,
     "item : DEFPARAM assignments SEMICOLON": _defparams,
     "item : ALWAYS basic_statement": lambda at, _, body: [Process(at, False, body)],

@@ -185,6 +185,14 @@ class Timed(Node):
 
 
 @dataclass(slots=True)
+class Unrunnable(Node):
+    """A statement that gatec cannot model, such as `wait`. It does no harm in a block that is dropped."""
+
+    keyword: str
+    parts: list[Node]
+
+
+@dataclass(slots=True)
 class Words(Node):
     """`name[address] = literal;` many times over."""
 

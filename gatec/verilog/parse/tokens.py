@@ -14,10 +14,11 @@ from gatec.verilog.source.diagnostics import Problem, Unsupported
 
 DIRECTIONS = ("input", "output", "inout")
 NET_TYPES = ("wire", "tri", "uwire", "tri0", "tri1", "wand", "triand", "wor", "trior", "supply0", "supply1")
-VARIABLE_TYPES = ("reg", "integer", "time", "real", "realtime")
+VARIABLE_TYPES = ("reg", "integer", "time", "real", "realtime", "event")
 PRIMITIVES = (
     *("and", "nand", "or", "nor", "xor", "xnor", "buf", "not", "bufif0", "bufif1", "notif0", "notif1"),
     *("nmos", "pmos", "cmos", "rnmos", "rpmos", "rcmos", "tran", "rtran", "pullup", "pulldown"),
+    *("tranif0", "tranif1", "rtranif0", "rtranif1"),
 )
 _KINDS = (*DIRECTIONS, *NET_TYPES, *VARIABLE_TYPES, "parameter", "localparam", "specparam", "genvar", "signed")
 _PLAIN_KEYWORDS = (
@@ -25,10 +26,8 @@ _PLAIN_KEYWORDS = (
     *("initial", "if", "else", "for", "while", "repeat", "case", "casex", "casez", "endcase", "default", "defparam"),
     *("specify", "primitive", "deassign"),
 )
-_UNSUPPORTED = (
-    *("force", "release", "fork", "join", "wait", "forever", "disable", "event", "trireg"),
-    *("tranif0", "tranif1", "rtranif0", "rtranif1"),
-)
+_UNRUNNABLE = ("force", "release", "fork", "join", "wait", "forever", "disable")
+_UNSUPPORTED = ("trireg",)
 _DROPPED = ("generate", "endgenerate", "automatic", "scalared", "vectored")
 
 KEYWORDS = {
@@ -36,19 +35,20 @@ KEYWORDS = {
     **dict.fromkeys(PRIMITIVES, "GATE"),
     **dict.fromkeys(_UNSUPPORTED, "UNSUPPORTED"),
     **dict.fromkeys(_DROPPED, "DROPPED"),
-    **{word: word.upper() for word in _PLAIN_KEYWORDS},
+    **{word: word.upper() for word in (*_PLAIN_KEYWORDS, *_UNRUNNABLE)},
     **{"or": "SENS_OR", "posedge": "EDGE", "negedge": "EDGE", "macromodule": "MODULE"},
 }
 SYMBOLS = {
     **{"<<<": "LSHIFTA", ">>>": "RSHIFTA", "===": "EQL", "!==": "NEL", "<<": "LSHIFT", ">>": "RSHIFT", "==": "EQ"},
     **{"!=": "NE", "<=": "LE", ">=": "GE", "&&": "LAND", "||": "LOR", "~&": "NAND", "~|": "NOR", "~^": "XNOR"},
+    **{"->": "TRIGGER"},
     **{"^~": "XNOR", "**": "POWER", "+:": "PLUSCOLON", "-:": "MINUSCOLON", "+": "PLUS", "-": "MINUS", "*": "TIMES"},
     **{"/": "DIVIDE", "%": "MOD", "~": "NOT", "!": "LNOT", "&": "AND", "|": "OR", "^": "XOR", "<": "LT", ">": "GT"},
     **{"?": "COND", "=": "EQUALS", "@": "AT", ",": "COMMA", ":": "COLON", ";": "SEMICOLON", ".": "DOT", "#": "DELAY"},
     **{"(": "LPAREN", ")": "RPAREN", "[": "LBRACKET", "]": "RBRACKET", "{": "LBRACE", "}": "RBRACE"},
 }
-_OPENERS = {"LPAREN", "LBRACKET", "LBRACE", "BEGIN", "CASE", "CASEX", "CASEZ", "FUNCTION", "TASK"}
-_LAST_WORDS = {"END", "ENDCASE", "ENDFUNCTION", "ENDTASK"}
+_OPENERS = {"LPAREN", "LBRACKET", "LBRACE", "BEGIN", "CASE", "CASEX", "CASEZ", "FUNCTION", "TASK", "FORK"}
+_LAST_WORDS = {"END", "JOIN", "ENDCASE", "ENDFUNCTION", "ENDTASK"}
 _CLOSERS = {"RPAREN", "RBRACKET", "RBRACE", *_LAST_WORDS}
 
 _REAL = r"\d[\d_]*+(?:\.\d[\d_]*+(?:[eE][-+]?\d+)?|[eE][-+]?\d+)"
@@ -160,4 +160,4 @@ class Item:
 
 def _takes_parameters(recent: tuple[str, str, str]) -> bool:
     """Whether `#` follows a module's name, and not a block's label or an event."""
-    return recent[2] == "ID" and recent[1] != "AT" and recent[:2] != ("BEGIN", "COLON")
+    return recent[2] == "ID" and recent[1] != "AT" and recent[:2] not in (("BEGIN", "COLON"), ("FORK", "COLON"))
