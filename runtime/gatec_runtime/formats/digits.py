@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from gatec_runtime.support.values import word_count
+from gatec_runtime.support.values import Values, value_type, word_count
 
 Bytes = NDArray[np.uint8]
 Offsets = NDArray[np.int64]
@@ -48,6 +48,14 @@ def words_of(values: list[int], width: int) -> NDArray[np.uint64]:
     return np.frombuffer(data, "<u8").reshape(len(values), word_count(width))
 
 
+def as_values(words: NDArray[np.uint64], width: int) -> Values:
+    """Rows of words in a port's own type. Only a port wider than a word keeps the axis of words."""
+    return words if width > WORD_BITS else words[..., 0].astype(value_type(width))
+
+
+def every_bit(width: int) -> NDArray[np.uint64]:
+    return words_of([(1 << width) - 1], width)
+
+
 def as_port_array(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """Only a port wider than a word keeps the axis of words."""
     return words[..., 0] if words.shape[-1] == 1 else words

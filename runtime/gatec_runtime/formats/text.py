@@ -22,6 +22,7 @@ LARGEST_FILE = 4 << 30
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _PIECE = 1 << 20
+_LONGEST_ITEM = 16 << 20
 _DOS_END_OF_FILE = b"\x1a"
 
 
@@ -52,11 +53,11 @@ def byte_pieces(path: FilePath, may_be_gzip: bool = True) -> Iterator[bytes]:
             yield piece
 
 
-def text_pieces(path: FilePath) -> Iterator[bytes]:
-    """What `read_text` gives, in pieces that end anywhere."""
+def text_pieces(path: FilePath, pieces: Iterable[bytes] | None = None) -> Iterator[bytes]:
+    """What `read_text` gives, in pieces that end anywhere. `pieces` are the file's bytes, if it is open already."""
     utf16 = None
     held = b""  # what the next piece may change the meaning of
-    for number, piece in enumerate(byte_pieces(path)):
+    for number, piece in enumerate(pieces or byte_pieces(path)):
         if not number:
             refuse_foreign(path, piece)
             if piece.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -75,6 +76,31 @@ def text_pieces(path: FilePath) -> Iterator[bytes]:
             utf16.decode(b"", final=True)
     if held == b"\r":
         yield b"\n"
+
+
+class Cursor:
+    """The stretch of a long text that a reader is looking at."""
+
+    def __init__(self, path: FilePath, pieces: Iterable[bytes]) -> None:
+        self.path, self._pieces = path, iter(pieces)
+        self.text = b""
+        self.line = 1
+        """The number of its first line."""
+        self.is_last = False
+        self.advance(0)
+
+    def advance(self, used: int) -> None:
+        """Drop the first `used` bytes, and read on."""
+        if len(self.text) - used > _LONGEST_ITEM:
+            raise self.error(used, f"what starts here is longer than the limit of {_LONGEST_ITEM >> 20} MiB")
+        self.line += self.text.count(b"\n", 0, used)
+        more = next(self._pieces, None)
+        self.is_last = more is None
+        self.text = self.text[used:] + (more or b"")
+
+    def error(self, place: int, message: str) -> InputError:
+        line = self.line + self.text.count(b"\n", 0, place)
+        return InputError(f"{self.path}:{line}: {message}")
 
 
 def decoded(data: bytes) -> str:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from gatec_runtime.bundle.memories import Matches
 from gatec_runtime.bundle.plan import Plan
 from gatec_runtime.formats.npy_writer import Layout
+from gatec_runtime.formats.vcd.header import CYCLE_NAME, CYCLE_SCOPE
 from gatec_runtime.support import mapped
 from gatec_runtime.support.files import Draft, writing
 from gatec_runtime.support.values import Values, to_int
@@ -57,16 +58,19 @@ def write_waveform(
     header = ["$timescale 1ns $end", f"$scope module {_identifier(plan.top)} $end"]
     header += [f"$var wire 1 c {_identifier(clock)} $end" for clock in plan.clocks]
     header += [f"$var wire {widths[name]} {code} {_identifier(name)} $end" for name, code in codes.items()]
-    file.write("\n".join([*header, "$upscope $end", "$enddefinitions $end", ""]).encode(errors="replace"))
+    header.append("$upscope $end")
+    if not plan.clocks:
+        header += [f"$scope module {CYCLE_SCOPE} $end", f"$var integer 64 c {CYCLE_NAME} $end", "$upscope $end"]
+    file.write("\n".join([*header, "$enddefinitions $end", ""]).encode(errors="replace"))
     low, high = ("0c\n", "1c\n") if plan.clocks else ("", "")
     last: dict[str, int] = {}
     for cycle in range(cycles):
         now = {code: to_int(arrays[name][0, cycle]) for name, code in codes.items()}
         changes = "".join(f"b{value:b} {code}\n" for code, value in now.items() if last.get(code) != value)
-        rise = f"#{_PERIOD * cycle + _PERIOD // 2}\n{high}" if high else ""
-        file.write(f"#{_PERIOD * cycle}\n{low}{changes}{rise}".encode())
+        mark = f"#{_PERIOD * cycle + _PERIOD // 2}\n{high}" if high else f"b{cycle:b} c\n"
+        file.write(f"#{_PERIOD * cycle}\n{low}{changes}{mark}".encode())
         last = now
-    file.write(f"#{_PERIOD * cycles}\n{low}".encode() if low else b"")
+    file.write(f"#{_PERIOD * cycles}\n{low}".encode())
 
 
 def _identifier(name: str) -> str:

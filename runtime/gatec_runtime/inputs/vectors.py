@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gatec_runtime.bundle.plan import Plan, Port
 from gatec_runtime.errors import InputError
+from gatec_runtime.formats.foreign import refuse_foreign
 from gatec_runtime.formats.npy_reader import read_folder, read_npz
+from gatec_runtime.formats.spool import Spool
+from gatec_runtime.formats.text import suffix_of, text_pieces
 from gatec_runtime.inputs.sizes import Length
 from gatec_runtime.options import Options, Vectors, several
 from gatec_runtime.support.files import FileName, reading
@@ -22,7 +26,11 @@ from gatec_runtime.support.names import counted, hint, listed
 from gatec_runtime.support.values import check_fit, to_array, word_axis
 from gatec_runtime.workers.sources import Mask, Reference, Vector
 
+if TYPE_CHECKING:  # a run that reads no dump starts sooner without these
+    from gatec_runtime.inputs.waveforms import Rehearsal, Replay
+
 _MASK = ".mask"
+_FORMS = {".npz": ".npz", ".csv": ".csv", ".tsv": ".csv", ".vcd": ".vcd", ".evcd": ".vcd", ".fst": ".vcd"}
 
 
 @dataclass
@@ -51,10 +59,26 @@ class VectorSet:
         return array
 
 
+def read_vectors(
+    plan: Plan, options: Options, rehearse: Rehearsal | None = None
+) -> tuple[VectorSet, VectorSet, Replay | None]:
+    """The stimulus, the expected outputs, and the dumps among them."""
+    replay = _read_dumps(plan, options, rehearse)
+    return _stimulus(plan, options, replay), _expected(plan, options, replay), replay
+
+
 def read_stimulus(plan: Plan, options: Options) -> VectorSet:
+    return _stimulus(plan, options, _read_dumps(plan, options, None))
+
+
+def read_expected(plan: Plan, options: Options) -> VectorSet:
+    return _expected(plan, options, _read_dumps(plan, options, None))
+
+
+def _stimulus(plan: Plan, options: Options, replay: Replay | None) -> VectorSet:
     if options.stimulus is None:
         return VectorSet("the stimulus")
-    arrays, stimulus = _read(options.stimulus, plan, options, expected=False)
+    arrays, stimulus = _read(options.stimulus, plan, replay, expected=False)
     numbers = {port.name: number for number, port in enumerate(plan.inputs)}
     outputs = {port.name for port in plan.outputs} if _is_one_file(options) else set()
     for name, given in arrays.items():
@@ -68,10 +92,10 @@ def read_stimulus(plan: Plan, options: Options) -> VectorSet:
     return stimulus
 
 
-def read_expected(plan: Plan, options: Options) -> VectorSet:
+def _expected(plan: Plan, options: Options, replay: Replay | None) -> VectorSet:
     if options.expect is None:
         return VectorSet("the expected outputs")
-    arrays, expected = _read(options.expect, plan, options, expected=True)
+    arrays, expected = _read(options.expect, plan, replay, expected=True)
     numbers = {port.name: number for number, port in enumerate(plan.outputs)}
     is_one_file = _is_one_file(options)
     ignored = {port.name for port in plan.inputs if is_one_file or not port.used}
@@ -101,7 +125,7 @@ def not_a_port(name: str, plan: Plan, direction: str) -> str:
     ports, others = (plan.inputs, plan.outputs) if direction == "input" else (plan.outputs, plan.inputs)
     start = f"'{name}' is not an {direction} of '{plan.top}'"
     if name in plan.clocks:
-        return f"'{name}' is a clock, which gatec toggles once a cycle; leave it out"
+        return f"'{name}' is a clock, which gatec toggles once a cycle; leave it out, or compile with --no-clock"
     if any(port.name == name for port in others):
         return f"{start} but an {'output' if direction == 'input' else 'input'}; leave it out"
     return start + hint(str(name), [port.name for port in ports], f"{direction}s")
@@ -130,38 +154,80 @@ def _is_one_file(options: Options) -> bool:
     return stimulus == expect
 
 
-def _read(given: Vectors, plan: Plan, options: Options, expected: bool) -> tuple[Mapping[str, Any], VectorSet]:
-    if isinstance(given, Mapping):
-        return given, VectorSet("the expected outputs" if expected else "the stimulus")
-    files = several(given)
+def _files(given: Vectors | None) -> list[FileName]:
+    files = [] if given is None or isinstance(given, Mapping) else several(given)
     for file in files:
         with reading(file):
             os.stat(file)
-    kinds = {Path(os.fspath(file).lower().removesuffix(".gz")).suffix for file in files}
+    return files
+
+
+def _form(path: FileName) -> str:
+    """One of "folder", ".npz", ".csv" and ".vcd": by a file's name or, if that does not tell, by its first bytes."""
+    if os.path.isdir(path):
+        return "folder"
+    if form := _FORMS.get(suffix_of(path)):
+        return form
+    if not os.path.isfile(path):  # a pipe, whose start would be lost
+        return ".vcd"
+    from gatec_runtime.formats.vcd.fst import is_fst
+
+    with reading(path), open(path, "rb") as file:
+        start = file.read(4096)
+    if re.match(rb"PK\x05\x06|PK\x03\x04.{26}[^\0]*\.npy", start, re.DOTALL):
+        return ".npz"
+    if start.startswith(b"\x93NUMPY"):
+        raise InputError(f"{path} is one array; give the folder that holds a PORT.npy for each port, or an .npz file")
+    refuse_foreign(path, start, suffix_of(path))
+    if is_fst(start) or re.match(rb"\s*\$[a-z]+\s", next(text_pieces(path), b"")):
+        return ".vcd"
+    raise InputError(
+        f"cannot tell the format of {path}; vectors are .npz, .csv, .tsv, .vcd, .evcd or .fst, or a folder"
+    )
+
+
+def _read_dumps(plan: Plan, options: Options, rehearse: Rehearsal | None) -> Replay | None:
+    """Each file is read once, however often it is named."""
+    sides = [_files(options.stimulus), _files(options.expect)]
+    sides = [files if all(_form(file) == ".vcd" for file in files) else [] for files in sides]
+    if not any(sides):
+        return None
+    from gatec_runtime.formats.vcd.cycles import read_dump
+    from gatec_runtime.inputs.waveforms import Replay
+
+    spool, one_clock = Spool(), not options.clock
+    files = {os.path.realpath(file): file for file in (*sides[0], *sides[1])}
+    dumps = {place: read_dump(file, plan, spool, options.vcd_scope, one_clock) for place, file in files.items()}
+    given, wanted = ([dumps[os.path.realpath(file)] for file in side] for side in sides)
+    replay = Replay(plan, options, given, wanted).with_first_edges(rehearse)
+    replay.warn()
+    return replay
+
+
+def _read(given: Vectors, plan: Plan, replay: Replay | None, expected: bool) -> tuple[Mapping[str, Any], VectorSet]:
+    if isinstance(given, Mapping):
+        return given, VectorSet("the expected outputs" if expected else "the stimulus")
+    files = _files(given)
     first = os.fspath(files[0])
     vectors = VectorSet(first if len(files) == 1 else f"{first} and the other files")
     sides = [{port.name: port.width for port in ports} for ports in (plan.inputs, plan.outputs)]
     widths, others = reversed(sides) if expected else sides
-    if kinds == {".vcd"}:
-        from gatec_runtime.formats.vcd_vectors import read_vcd
-
-        arrays = read_vcd(files, widths, plan.clocks, expected, others, options.vcd_scope, plan.top)
+    if replay and (dumps := replay.wanted if expected else replay.given):
+        arrays = replay.outputs() if expected else replay.inputs()
+        if widths and not arrays:
+            raise InputError(f"{first}: the design's scope has none of its {'outputs' if expected else 'inputs'}")
         if len(files) > 1:
             vectors.names = names_from(files)
-            paths = zip(map(os.fspath, files), arrays.cycles, strict=True)
+            paths = zip(map(os.fspath, files), replay.lengths(dumps), strict=True)
             vectors.waveforms = [Length(path, path, 1, cycles) for path, cycles in paths]
         return arrays, vectors
     if len(files) > 1:
-        raise InputError(f"{vectors.label}: only .vcd files can be given several at a time, one for each data set")
-    if os.path.isdir(first):
-        return read_folder(first), vectors
-    if kinds <= {".csv", ".tsv"}:
+        raise InputError(f"{vectors.label}: only waveforms can be given several at a time, one for each data set")
+    if (form := _form(first)) == ".csv":
         from gatec_runtime.formats.csv_vectors import read_csv
 
         return read_csv(first, widths, plan.clocks, expected, others), vectors
-    if kinds == {".npy"}:
-        raise InputError(f"{first} is one array; give the folder that holds a PORT.npy for each port, or an .npz file")
-    return read_npz(first), vectors
+    return read_folder(first) if form == "folder" else read_npz(first), vectors
 
 
 def _shaped(array: NDArray[Any], width: int, what: str, is_mask: bool) -> NDArray[Any]:

@@ -2,9 +2,12 @@ import subprocess
 
 import pytest
 
+from gatec_runtime.bundle.plan import Plan, Port, Sensitivity
 from gatec_runtime.errors import InputError
-from gatec_runtime.formats import vcd_syntax
-from gatec_runtime.formats.vcd_vectors import read_vcd
+from gatec_runtime.formats import spool, text
+from gatec_runtime.formats.vcd import header as vcd_header
+from gatec_runtime.inputs.vectors import read_vectors
+from gatec_runtime.options import Options
 from tests.tools import need
 
 INPUTS, OUTPUTS = {"a": 8, "odd[0]": 1}, {"total": 8, "wide": 72}
@@ -52,9 +55,22 @@ int main() {
 """
 
 
-def read(paths, widths, others=None, expected=False, clocks=("clk",), **options):
-    arrays = read_vcd(paths, widths, clocks, expected, others or {}, **options)
-    return {name: array.tolist() for name, array in arrays.items()}
+@pytest.fixture(params=[1 << 20, 7], ids=["whole", "in pieces"])
+def piece(request, monkeypatch):
+    """Pieces of a few bytes end inside every kind of item, and their arrays go through the temporary file."""
+    monkeypatch.setattr(text, "_PIECE", request.param)
+    monkeypatch.setattr(spool, "_IN_MEMORY", request.param)
+
+
+def read(paths, widths, others=None, expected=False, clocks=("clk",), scope=None, top="top"):
+    """A port is its width, or else its fields after the name."""
+    sides = [
+        tuple(Port(name, **port) if isinstance(port, dict) else Port(name, port) for name, port in side.items())
+        for side in (widths, others or {})
+    ]
+    plan = Plan(top, tuple(clocks), *(sides[::-1] if expected else sides), (), (), (), 0)
+    replay = read_vectors(plan, Options(**{"expect" if expected else "stimulus": paths}, vcd_scope=scope))[2]
+    return {name: array.tolist() for name, array in (replay.outputs() if expected else replay.inputs()).items()}
 
 
 def assert_is_the_adders_run(path):
@@ -71,6 +87,18 @@ def test_a_waveform_from_icarus(tmp_path, drive):
     subprocess.run([need("iverilog"), "-g2012", "-o", "run", "all.v"], cwd=tmp_path, check=True)
     subprocess.run([need("vvp"), "run"], cwd=tmp_path, check=True, capture_output=True)
     assert_is_the_adders_run(tmp_path / "run.vcd")
+
+
+def test_fst_from_icarus_under_any_name_and_one_that_is_cut_short(tmp_path):
+    need("fst2vcd")
+    (tmp_path / "all.v").write_text(DESIGN + BENCH.replace("DRIVE", "posedge clk) value <="))
+    subprocess.run([need("iverilog"), "-g2012", "-o", "run", "all.v"], cwd=tmp_path, check=True)
+    for option in ("-fst-space", "-fst"):
+        subprocess.run([need("vvp"), "run", option], cwd=tmp_path, check=True, capture_output=True)
+        assert_is_the_adders_run(tmp_path / "run.vcd")
+    (tmp_path / "cut.fst").write_bytes((tmp_path / "run.vcd").read_bytes()[:-20])
+    with pytest.raises(InputError, match=r"cut\.fst: the FST file is damaged or cut short"):
+        read([tmp_path / "cut.fst"], INPUTS)
 
 
 def test_a_waveform_from_verilator(tmp_path):
@@ -99,7 +127,7 @@ def cycles(*changes):
 
 
 @pytest.fixture
-def vcd(tmp_path):
+def vcd(tmp_path, piece):
     def write(header, body, name="run.vcd"):
         (tmp_path / name).write_text(f"$date today $end\n{header}$enddefinitions $end\n{body}")
         return tmp_path / name
@@ -112,8 +140,7 @@ def test_x_and_z_are_not_compared_and_extend_to_the_left(vcd):
     assert read([path], {"y": 4}, expected=True) == {"y": [[0, 2, 1, 1]], "y.mask": [[0, 14, 1, 15]]}
 
 
-def test_codes_may_look_like_values_times_and_keywords(vcd, monkeypatch):
-    monkeypatch.setattr(vcd_syntax, "_PIECE_BYTES", 7)
+def test_codes_may_look_like_values_times_and_keywords(vcd):
     header = scope("t", CLOCK, var(2, "b", "a"), var(2, "#1", "b"), var(2, "$", "c"), "$var real 64 r x $end\n")
     path = vcd(header, cycles("$dumpvars b1 b b10 #1 r1.5 r b11 $ $end", "$comment b0 b $end b0 $"))
     assert read([path], dict.fromkeys("abc", 2)) == {"a": [[1, 1]], "b": [[2, 2]], "c": [[3, 0]]}
@@ -139,8 +166,66 @@ def test_without_a_clock_each_change_of_the_inputs_is_a_cycle(vcd):
 
 def test_a_pulse_that_no_edge_sees_gets_a_warning(vcd, caplog):
     header = scope("t", CLOCK, var(1, "r", "rst_n"), var(1, "a", "a"))
-    read([vcd(header, cycles("0r 0a #1 1r 1a", "0a", "1a #22 0a"))], {"rst_n": 1, "a": 1})
-    assert [record.args[1:] for record in caplog.records] == [("rst_n", 0), ("a", 2)]
+    ports = {"rst_n": {"width": 1, "sensitivity": Sensitivity(0, 0, 0, active_low=1, timed=0)}, "a": 1}
+    read([vcd(header, cycles("0r 0a #1 1r 1a", "0a", "1a #22 0a"))], ports)
+    harmless, serious = caplog.messages
+    assert "'a' pulses between two clock edges in cycle 2" in harmless and "--no-clock" not in harmless
+    assert "'rst_n' pulses between two clock edges in cycle 0; compile with --no-clock" in serious
+
+
+def test_a_reset_that_an_edge_sees_gets_no_warning(vcd, caplog):
+    port = {"width": 2, "sensitivity": Sensitivity(0, 0, active_high=2, active_low=0, timed=0)}
+    read([vcd(scope("t", CLOCK, var(2, "a", "a")), cycles("b0 a #1 b10 a", "b1 a #12 b0 a"))], {"a": port})
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize(("ascending", "value"), [(False, 0b0011), (True, 0b1100)])
+@pytest.mark.parametrize("index", [" [{}]", "({})"])
+def test_bits_that_are_dumped_one_by_one_go_by_the_ports_own_direction(vcd, ascending, value, index):
+    bits = [var(1, code, "a" + index.format(number)) for number, code in enumerate("pqrs")]
+    path = vcd(scope("t", CLOCK, *bits), cycles("1p 1q 0r 0s"))
+    assert read([path], {"a": {"width": 4, "ascending": ascending}}) == {"a": [[value]]}
+
+
+@pytest.mark.parametrize(
+    ("name", "bits"), [("a [2:1]", {1: 0, 2: 1}), ("a[0:1]", {0: 1, 1: 0}), ("A", {0: 0, 1: 1}), ("a(4 to 5)", {4: 1})]
+)
+def test_a_port_that_is_one_bit_of_a_bus_takes_that_bit(vcd, name, bits):
+    path = vcd(scope("t", CLOCK, var(2, "a", name)), cycles("b10 a"))
+    assert read([path], {f"a[{index}]": 1 for index in bits}) == {f"a[{i}]": [[bit]] for i, bit in bits.items()}
+
+
+def test_letter_case_counts_only_where_it_tells_names_apart(vcd):
+    names = ["data[1:0]", "ab", "cd", "Cd"]
+    path = vcd(
+        scope("t", CLOCK, *(var(2, code, name) for code, name in zip("pqrs", names, strict=True))), cycles("b1 p")
+    )
+    assert read([path], {"Data": 2}, {"AB": 2, "aB": 2, "CD": 2}, clocks=["CLK"], scope="T") == {"Data": [[1]]}
+    assert read([path], {"Data": 2, "AB": 2, "aB": 2, "CD": 2}, expected=True).keys() == {"Data"}
+
+
+def test_times_may_have_a_decimal_point(vcd):
+    body = "#0.0 0! 0a\n#0.5 1a\n#0.50 1!\n#1 0!\n#1.25e0 1!\n"
+    assert read([vcd(scope("t", CLOCK, var(1, "a", "a")), body)], {"a": 1}) == {"a": [[0, 1]]}
+
+
+def test_an_extended_dump_gives_the_values_of_either_side(vcd):
+    header = "$scope module t.u $end $var port 1 <0 clk $end $var port [0:3] <1 y $end $upscope $end\n"
+    body = "#0\n$dumpports\npD 6 0 <0\npHLTU 0600 6006 <1\n$end\n#5\npU 0 6 <0\n$vcdclose #9 $end\n"
+    assert read([vcd(header, body, "run.evcd")], {"y": 4}, expected=True) == {"y": [[9]], "y.mask": [[13]]}
+
+
+def test_a_clock_that_is_listed_low_and_then_high_at_time_0_has_risen(vcd):
+    header, rest = scope("t", CLOCK, var(1, "a", "a")), "\n#5 0! 0a\n#10 1!\n"
+    assert read([vcd(header, "$dumpvars 0! xa $end #0 1! 1a" + rest)], {"a": 1}) == {"a": [[1, 0]]}
+    assert read([vcd(header, "$dumpvars 1! 1a $end" + rest)], {"a": 1}) == {"a": [[0]]}
+
+
+def test_the_design_is_found_among_more_scopes_than_are_kept(vcd, monkeypatch):
+    monkeypatch.setattr(vcd_header, "_MOST_SCOPES", 2)
+    cells = [scope(f"cell{number}", CLOCK) for number in range(5)]
+    path = vcd(scope("t", *cells, scope("dut", CLOCK, var(1, "a", "a"), *cells)), cycles("1a"))
+    assert read([path], {"a": 1}) == read([path], {"a": 1}, scope="dut") == {"a": [[1]]}
 
 
 def test_half_a_last_line_is_dropped(vcd, caplog):
