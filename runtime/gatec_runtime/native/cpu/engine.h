@@ -39,7 +39,9 @@ struct kernel {
 struct memory {
     int64_t width, depth;
     int64_t shared;     /* whether all data sets have the same contents */
-    uint64_t *contents; /* shared: [instance][row][64 bits]; otherwise [instance][word of data sets][row][bit] */
+    uint64_t *contents; /* shared: [instance][row][64 bits]; otherwise in one of the forms of memory.h */
+    int64_t tiled;
+    int64_t *detours; /* for each copy, unless it is shared or tiled */
 };
 
 struct group {
