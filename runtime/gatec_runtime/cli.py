@@ -100,7 +100,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
 
 def _add_inputs(group: Any) -> None:
     add = group.add_argument
-    add("--stimulus", metavar="FILE", nargs="+", action="extend", help=".npz, .csv, a folder of .npy, or .vcd files")
+    add("--stimulus", metavar="FILE", nargs="+", action="extend", help=".npz, .csv, a folder of .npy, or .vcd or .fst")
     add("--random", metavar="SEED", type=_number, help="random values for the inputs not otherwise given")
     add("--datasets", metavar="N", type=int, help="how many data sets (default: as the stimulus or images say)")
     add("--cycles", metavar="N", type=int, help="how many cycles (default: as the stimulus says)")
@@ -112,7 +112,7 @@ def _add_inputs(group: Any) -> None:
     clock_help = "drive an input of a --no-clock bundle as a clock, in ns; cycles follow the first"
     add("--clock", metavar="PORT=PERIOD[:RISE]", type=_clock, action="append", help=clock_help)
     add("--init", metavar="zero|one|random:SEED", help="state with no initial value (default: zero)")
-    add("--vcd-scope", metavar="PATH", help="the design's scope in .vcd vectors (default: found by its ports)")
+    add("--vcd-scope", metavar="PATH", help="the design's scope in a dump (default: found by its ports)")
 
 
 def add_image_options(group: Any) -> None:
@@ -135,12 +135,12 @@ def _add_checks(group: Any) -> None:
 
 def _add_results(group: Any) -> None:
     add = group.add_argument
-    add("--output", metavar="FILE", help="write the outputs: .npz, .csv, .vcd or a folder")
+    add("--output", metavar="FILE", help="write the outputs: .npz, .csv, .vcd, .fst or a folder")
     add("--save-stimulus", metavar="FILE", help="write the inputs that were applied")
     add("--dump", metavar="PATTERN=FILE", type=_pattern_file, action="append", help="write memories at the end")
     add("--report", metavar="FILE.json", help="write the run's size, time and results")
     add("--junit", metavar="FILE.xml", help="write a test case for each data set")
-    add("--trace", metavar="FILE.vcd", help="write a waveform of the first data set")
+    add("--trace", metavar="FILE", help="write a waveform of the first data set: .vcd or .fst")
     add("--trace-nets", metavar="PATTERN", action="append", help="trace only these nets")
     add("--trace-cycles", metavar="A:B", help="trace only cycles A to B - 1")
     add("--saif", metavar="FILE", help="write switching activity, and sum up toggle coverage")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from gatec_runtime.inputs.address_map import AddressMap, Tohost
 from gatec_runtime.inputs.clocks import Clocks, read_clocks
 from gatec_runtime.inputs.images import Image, read_images, shared_memories, warn_of_empty_memories
 from gatec_runtime.inputs.sizes import Length, check_waveforms, choose_cycles, choose_datasets
-from gatec_runtime.inputs.vectors import VectorSet, find_port, read_expected, read_stimulus
+from gatec_runtime.inputs.vectors import VectorSet, find_port, read_vectors
 from gatec_runtime.options import Options, pairs
 from gatec_runtime.support import mapped
 from gatec_runtime.support.guard import log
@@ -28,6 +28,9 @@ from gatec_runtime.workers.initial import Fill
 from gatec_runtime.workers.loaded import LoadedChip
 from gatec_runtime.workers.placement import SharedMemories
 from gatec_runtime.workers.sources import Noise, Pulse, Reference, Source, Vector
+
+if TYPE_CHECKING:
+    from gatec_runtime.inputs.waveforms import Rehearsal, Replay
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +54,7 @@ class Scenario:
     tohost: Tohost | None
     clocks: Clocks | None
     compare_from: int
+    replay: Replay | None
 
     @property
     def has_endings(self) -> bool:
@@ -100,15 +104,14 @@ class Scenario:
             yield from (word.block, word.number, word.instance, word.start, word.size)
 
 
-def prepare(plan: Plan, options: Options, stepped: bool = False) -> Scenario:
+def prepare(plan: Plan, options: Options, stepped: bool = False, rehearse: Rehearsal | None = None) -> Scenario:
     """`stepped` is for `Chip.start`, whose inputs and length are not known yet."""
     fill = Fill.parse(options.init)
     plan, clocks = read_clocks(plan, options)
     until = None if options.until is None else find_port(options.until, plan, "output", "--until")[0]
     passing = _passing_values(plan, options)
-    stimulus = read_stimulus(plan, options)
+    stimulus, expected, replay = read_vectors(plan, options, rehearse)
     inputs = _input_sources(plan, options, stimulus, stepped)
-    expected = read_expected(plan, options)
     memories = MemoryIndex(plan)
     space = AddressMap(memories, options)
     images = read_images(memories, options, space)
@@ -131,7 +134,7 @@ def prepare(plan: Plan, options: Options, stepped: bool = False) -> Scenario:
     shared = shared_memories(memories, images)
     return Scenario(
         *(plan, datasets, cycles, names, inputs, images, shared, fill, references, until, passing, dumps),
-        *(tohost, clocks, options.compare_from),
+        *(tohost, clocks, options.compare_from, replay),
     )
 
 

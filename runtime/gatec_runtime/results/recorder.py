@@ -17,6 +17,7 @@ from gatec_runtime.bundle.plan import Port
 from gatec_runtime.errors import InputError
 from gatec_runtime.formats.npy_writer import ArrayWriter, FolderWriter, Layout, NpyWriter, NpzWriter, file_name
 from gatec_runtime.formats.text_writer import TextWriter, write_memories, write_waveform
+from gatec_runtime.formats.vcd import fst
 from gatec_runtime.inputs.scenario import Scenario
 from gatec_runtime.observe.clock import Clock
 from gatec_runtime.observe.observer import Observer
@@ -32,6 +33,8 @@ Region = tuple[int, tuple[range, range]]
 """One of `Recorder.arrays`, and a stretch of each of its first two axes."""
 
 _SINGLE_FILES = ("output", "save_stimulus", "report", "junit", "trace", "saif")
+_WAVEFORMS = (".vcd", ".fst")
+_VECTOR_FILES = (".npz", ".csv", *_WAVEFORMS)
 
 
 class Recorder:
@@ -41,6 +44,7 @@ class Recorder:
         self._bundle, self._scenario, self._stack = bundle, scenario, stack
         self._output_name = options.output or "the outputs"
         self._drafts: list[Draft | FolderDraft] = []
+        self._to_convert: list[Draft] = []
         self._writers: list[ArrayWriter] = []
         self._inputs = [scenario.plan.inputs[number] for number in scenario.inputs]
         self._open_output = self._vector_file(options.output, scenario.plan.outputs)
@@ -112,6 +116,8 @@ class Recorder:
         return [line for observer in self.observers for line in observer.finish()]
 
     def commit(self) -> None:
+        for waveform in self._to_convert:
+            fst.convert(waveform)
         for draft in self._drafts:
             if isinstance(draft, Draft):
                 draft.write(b"")  # a full disk shows now, before any file has its name
@@ -136,6 +142,14 @@ class Recorder:
         self._drafts.append(draft)
         return draft
 
+    def _waveform_draft(self, path: FileName) -> Draft:
+        """It is written as VCD, whichever it is to be."""
+        draft = self._draft(path)
+        if Path(path).suffix.lower() == ".fst":
+            fst.check_writer(path)
+            self._to_convert.append(draft)
+        return draft
+
     def _layouts(self, ports: Iterable[Port]) -> dict[str, Layout]:
         shape = (len(self._scenario.datasets), self._scenario.cycles)
         return {port.name: Layout(shape + word_axis(port.width), value_type(port.width)) for port in ports}
@@ -150,7 +164,7 @@ class Recorder:
             folder = self._stack.enter_context(contextlib.closing(FolderDraft(path, set(map(file_name, widths)))))
             self._drafts.append(folder)
             return lambda: FolderWriter(folder, layouts)
-        draft = self._draft(path)
+        draft = self._waveform_draft(path) if kind in _WAVEFORMS else self._draft(path)
         if kind == ".npz":
             return lambda: NpzWriter(draft, layouts, self._bundle.functions("lib/crc.so"))
 
@@ -158,7 +172,7 @@ class Recorder:
             from gatec_runtime.formats.csv_vectors import write_csv
 
             plan = self._scenario.plan
-            if kind == ".vcd":
+            if kind in _WAVEFORMS:
                 write_waveform(draft.file, arrays, widths, plan, self._scenario.cycles)
             else:
                 ports = [*plan.clocks, *(port.name for port in (*plan.inputs, *plan.outputs))]
@@ -173,7 +187,7 @@ class Recorder:
             (len(matches.paths), len(datasets), memory.depth, *word_axis(memory.width)), value_type(memory.width)
         )
         suffix = Path(path).suffix.lower()
-        if suffix in (".npz", ".csv", ".vcd"):
+        if suffix in _VECTOR_FILES:
             raise InputError(f"--dump writes an .npy array or $readmemh text (such as .hex), not {path}")
         draft = self._draft(path)
         if suffix == ".npy":
@@ -184,7 +198,7 @@ class Recorder:
         if options.trace:
             from gatec_runtime.observe import Trace
 
-            file, patterns = self._draft(options.trace), several(options.trace_nets)
+            file, patterns = self._waveform_draft(options.trace), several(options.trace_nets)
             cycles = _traced_cycles(options, self._scenario.cycles)
             yield Trace(
                 self._bundle, file, self._scenario.datasets[0], patterns, cycles, _clock(self._scenario, options)
@@ -213,11 +227,11 @@ def _vector_kind(path: FileName, scenario: Scenario) -> str:
     suffix = Path(path).suffix.lower()
     if os.path.exists(path) and not os.path.isdir(path) and not os.path.isfile(path) and not suffix:
         return ".npz"  # a device or a pipe
-    if not suffix or os.fspath(path).endswith("/") or (os.path.isdir(path) and suffix not in (".npz", ".csv", ".vcd")):
+    if not suffix or os.fspath(path).endswith("/") or (os.path.isdir(path) and suffix not in _VECTOR_FILES):
         return "folder"
-    if suffix not in (".npz", ".csv", ".vcd"):
-        raise InputError(f"cannot write vectors to {path}: name an .npz, .csv or .vcd file, or a folder ending in /")
-    if suffix == ".vcd" and len(scenario.datasets) > 1:
+    if suffix not in _VECTOR_FILES:
+        raise InputError(f"cannot write vectors to {path}: name an .npz, .csv, .vcd or .fst, or a folder ending in /")
+    if suffix in _WAVEFORMS and len(scenario.datasets) > 1:
         raise InputError(f"{path} can hold one data set; choose it with --select, or write .npz or .csv")
     return suffix
 

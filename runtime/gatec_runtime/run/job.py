@@ -76,7 +76,8 @@ def local_crew(bundle: Bundle, options: Options, seats: list[Seat]) -> Crew:
 
 def _launch(bundle: Bundle, options: Options, keep_outputs: bool, command: list[str], ranks: MpiCrew | None) -> Outcome:
     with contextlib.ExitStack() as stack:
-        scenario = prepare(bundle.plan, options)
+        rehearse = None if options.dry_run else lambda trial: run(bundle, trial).report
+        scenario = prepare(bundle.plan, options, rehearse=rehearse)
         recorder = Recorder(bundle, scenario, options, stack)
         count = len(scenario.datasets)
         seats = place(bundle, ranks.hosts, options, count) if ranks else local_seats(bundle, options, count)
@@ -105,6 +106,8 @@ def _launch(bundle: Bundle, options: Options, keep_outputs: bool, command: list[
         recorder.commit()
     failure = report.first_failure(results)
     replay = replay_lines(command, options, failure, scenario.cycles) if failure else []
+    if failure and failure.mismatch and scenario.replay:
+        replay += scenario.replay.explain(failure.dataset, failure.mismatch.cycle)
     totals = report.total_lines(facts, scenario.has_endings)
     lines = [*notes, *report.failure_lines(scenario, results), *replay, *report.extent_lines(results)]
     lines += [report.speed_line(facts), *totals]
