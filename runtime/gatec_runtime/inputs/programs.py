@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -99,7 +100,7 @@ def read_program(path: FileName, base: int | None) -> Program | None:
         return _from_elf(path, b"".join(byte_pieces(path)))
     text = _text(path)
     if text.lstrip().startswith(b":"):
-        return Program(path, _joined(_intel_records(path, text)))
+        return _from_intel_hex(path, text)
     if base is not None and _BYTE_TEXT.fullmatch(text):
         sections = (section.decode().split(None, 1) for section in text.split(b"@")[1:])
         return Program(path, [(int(address, 16), bytes.fromhex(digits)) for address, digits in sections])
@@ -135,6 +136,17 @@ def _from_binary(path: FileName, data: bytes, address: int) -> Program:
     elif _WORD_TEXT.fullmatch(data):
         log.warning("%s is loaded as raw bytes, but looks like text; name that .hex, or .memb for binary digits", path)
     return Program(path, [(address, data)] if data else [])
+
+
+def _from_intel_hex(path: FileName, text: bytes) -> Program:
+    pieces = _joined(sorted(set(_intel_records(path, text))))
+    for (start, data), (following, _) in itertools.pairwise(pieces):
+        if following < start + len(data):
+            raise InputError(
+                f"{path}: two Intel HEX records give the byte at {following:#x}; gatec takes addresses to count bytes, "
+                "so convert a file whose addresses count words, as Quartus writes them, to $readmemh text"
+            )
+    return Program(path, pieces)
 
 
 def _intel_records(path: FileName, text: bytes) -> Iterator[tuple[int, bytes]]:

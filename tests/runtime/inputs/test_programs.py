@@ -99,6 +99,7 @@ def test_a_linkers_file_loads_as_objcopy_lays_it_out(chip):
         ("p.img", CODE + b"\0", {}, "ends in .bin"),
         ("p.hex", intel_hex({0: CODE}).replace(b"0102", b"0103"), {}, "p.hex:2: .* wrong checksum"),
         ("p.hex", intel_hex({0: CODE})[:-13], {}, "cut short"),
+        ("p.hex", intel_hex({0: CODE[:4], 1: CODE[:4]}), {}, "addresses count words"),
         ("p.coe", b"; a ROM\nmemory_initialization_radix=16;\n", {}, "COE"),
         ("p.bin", b"\1\0\0\x10", {"images": {"rom": "p.bin"}}, "bytes at 0x2 are too wide"),
         ("p.bin", CODE, {"tohost": "w32.ram"}, "data set 0 has none"),
