@@ -32,6 +32,7 @@ class Ender:
         in_one_part = len(watching.parts_of(self.ports, self._word)) == 1
         self._is_latched = chip.latches and (self._word is not None or (in_one_part and not scenario.clocks))
         if self._is_latched and in_one_part and not scenario.clocks:
+            may_stop &= len(chip.plan.parts) == 1
             self.stops = watching.watch_endings(scenario.until, self._word, tuple(scenario.passing), running, may_stop)
             self.ports = []
         elif self._is_latched:
