@@ -74,8 +74,19 @@ def c_compiler_version() -> str:
 
 
 def shared_library(sources: Mapping[str, str | bytes], flags: Sequence[str] = ()) -> Path:
-    """Compile the `.c`, `.s` and `.S` files among `sources` side by side, and link them. Others can be included."""
+    """Compile the `.c`, `.s` and `.S` files among `sources` side by side, and link them. Others can be included.
 
+    Any `.o` files, from `object_file`, are linked in too.
+    """
+    return _linked(sources, flags, "-shared")
+
+
+def object_file(sources: Mapping[str, str | bytes], flags: Sequence[str] = ()) -> Path:
+    """As `shared_library`, but one object, for code that many libraries hold."""
+    return _linked(sources, [*flags, "-nostdlib"], "-r")
+
+
+def _linked(sources: Mapping[str, str | bytes], flags: Sequence[str], kind: str) -> Path:
     def build() -> bytes:
         with tempfile.TemporaryDirectory(prefix="gatec-") as folder:
             for name, text in sources.items():
@@ -85,7 +96,8 @@ def shared_library(sources: Mapping[str, str | bytes], flags: Sequence[str] = ()
             command = [*c_compiler(), *_FLAGS, "-I."]
             with ThreadPoolExecutor(cores()) as pool:
                 list(pool.map(lambda unit: _call([*command, "-c", unit, "-o", f"{unit}.o", *flags], folder), units))
-            _call([*command, "-shared", "-Wl,-z,noexecstack", *(f"{unit}.o" for unit in units), *flags], folder)
+            objects = [*(f"{unit}.o" for unit in units), *sorted(name for name in sources if name.endswith(".o"))]
+            _call([*command, kind, "-Wl,-z,noexecstack", *objects, *flags], folder)
             return Path(folder, "a.out").read_bytes()
 
     key = [c_compiler_version(), *c_compiler(), *_FLAGS, *flags, *(x for item in sorted(sources.items()) for x in item)]
