@@ -138,6 +138,38 @@ class History:
     """For each of `Watch.memories`."""
 
 
+@dataclass(frozen=True, eq=False)
+class Toggling:
+    """A cone of the netlist, by its own numbers. Nodes 0 and 1 are the constants, and each follows those it reads."""
+
+    node_count: int
+    gates: NDArray[np.int32]
+    """Rows of a node, a truth table and three nodes."""
+    inputs: NDArray[np.int32]
+    """Rows of a node and a bit of the plan's inputs, end to end."""
+    state: NDArray[np.int32]
+    """Rows of a node, 0 as a cycle finds it or 1 as it leaves it, a block, an instance and a slot."""
+    bits: NDArray[np.int32]
+    """Rows of a node, a read and a bit of that."""
+    reads: NDArray[np.int32]
+    """Rows of a block, an instance and a memory, which is read as a cycle finds it."""
+    addresses: NDArray[np.int32]
+    """32 nodes for each read."""
+    counted: NDArray[np.int32]
+    """Of shape (3, nets): the node of each net in each moment of a cycle."""
+
+
+@runtime_checkable
+class Counting(Protocol):
+    """An engine that counts a whole chip's activity itself, in the data sets that it has not seen end."""
+
+    def count_toggles(self, cone: Toggling) -> bool:
+        """Count in every committed cycle from now on. Gives False if there is no room to."""
+
+    def toggles(self) -> Words:
+        """Of shape (4, nets): how often each was 1 in each moment, and how often it changed."""
+
+
 class Link(Protocol):
     """A part's way to the others. At each exchange: `open`, write the part's rows, `meet`, read its `receive_rows`."""
 

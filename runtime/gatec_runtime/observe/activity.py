@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby, islice
 from typing import Any
 
@@ -19,7 +20,7 @@ from numpy.typing import NDArray
 
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.observe.clock import Clock
-from gatec_runtime.observe.cone import Circuit
+from gatec_runtime.observe.cone import Circuit, for_engines
 from gatec_runtime.observe.evaluator import Evaluator
 from gatec_runtime.observe.observer import Stretch
 from gatec_runtime.observe.selection import NetIndex, Variable
@@ -51,10 +52,12 @@ class Activity:
         index = NetIndex(bundle.plan, bundle.probes, cell_pins=True)
         self._selection = index.find(patterns, "--saif-nets") if patterns else index.everything()
         circuit = Circuit(bundle)
-        self.evaluator = Evaluator(circuit, circuit.cone(self._selection.nets("--saif"), clock.moments, "--saif"))
+        cone = circuit.cone(self._selection.nets("--saif"), clock.moments, "--saif")
+        self.evaluator = Evaluator(circuit, cone)
         self._nodes, self._count_of = _distinct_columns(self.evaluator.results)
         self._high = np.zeros((self._nodes.shape[1], 2), np.uint64)
         self._changes = np.zeros(len(self._high), np.int64)
+        self.for_engines = partial(for_engines, circuit, cone, self._nodes)
         self._duration = 0
         self._last: dict[range, Words] = {}
 
@@ -84,6 +87,14 @@ class Activity:
         addresses = {name: array.ctypes.data for name, array in arrays.items()}
         tally = _Tally(moments=moments, count=len(self._high), is_first=is_first, span_count=len(spans), **addresses)
         lanes.library.count(lanes.record, tally)
+
+    def add(self, counts: Words, cycles: int) -> None:
+        """Take what `Counting` engines found in a batch, whose data sets ran so many cycles together."""
+        durations = np.diff(self._clock.times(Stretch(range(0), range(1), {}))).astype(object)
+        high = self._high.astype(object) @ np.array([1, 1 << 64], object) + durations @ counts[:3].astype(object)
+        self._high[:, 0], self._high[:, 1] = high % (1 << 64), high >> 64
+        self._changes += counts[3].astype(np.int64)
+        self._duration += cycles * durations.sum()
 
     def finish(self) -> list[str]:
         lines = self._saif()

@@ -13,6 +13,7 @@ from gatec_runtime.bundle import Bundle
 from gatec_runtime.bundle.logic import STATE
 from gatec_runtime.bundle.plan import Indices
 from gatec_runtime.bundle.probe import Probe
+from gatec_runtime.engines.engine import Toggling
 from gatec_runtime.errors import InputError
 from gatec_runtime.support import ffi
 
@@ -71,6 +72,19 @@ class Circuit:
             )
         finally:
             self.library.free_cone(found)
+
+
+def for_engines(circuit: Circuit, cone: Cone, counted: Indices) -> Toggling:
+    def rows(kinds: tuple[int, ...], *fields: str) -> Indices:
+        own = np.flatnonzero(np.isin(cone.nodes["kind"], kinds))
+        return np.column_stack([own, *(cone.nodes[field][own] for field in fields)]).astype(np.int32)
+
+    gates, inputs, bits = rows((GATE,), "table", *"abc"), rows((INPUT,), "a"), rows((BIT,), *"ab")
+    state, reads = rows((FOUND_STATE, LEFT_STATE), "kind", *"abc"), rows((WORD,), *"abc")[:, 1:]
+    state[:, 1] -= FOUND_STATE
+    bits[:, 1] = np.searchsorted(cone.reads["word"], bits[:, 1])
+    reads[:, 2] = [circuit.probes.blocks[block].logic.reads[read].memory for block, _, read in reads.tolist()]
+    return Toggling(len(cone.nodes), gates, inputs, state, bits, reads, cone.reads["address"], counted)
 
 
 def _drivers(probe: Probe) -> Indices:

@@ -93,6 +93,7 @@ class Loop:
             cycle = stop
         advance(self._scenario.cycles - cycle)
         with self._timed():
+            observing.after_batch(self.verdicts.cycles_run(datasets, range(cycle)))
             self._dump(np.flatnonzero(self.verdicts.running(datasets)))
 
     def _run_burst(self, cycles: range, observing: Observing) -> None:

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from gatec_runtime.errors import InputError
 from gatec_runtime.inputs.scenario import Scenario
+from gatec_runtime.observe.activity import Activity
 from gatec_runtime.observe.observer import Observer, Stretch
 from gatec_runtime.run.bursts import Timing
 from gatec_runtime.workers.loaded import LoadedChip
 from gatec_runtime.workers.watching import Past, Watching
+from gatec_runtime.workers.worker import Worker
 
 
 class Observing:
@@ -20,6 +22,12 @@ class Observing:
         self._chip, self._watching = chip, Watching(chip)
         self._observers = {observer: cycles for observer in observers if (cycles := observer.begin(chip.datasets))}
         self._steps_a_cycle = scenario.clocks.instants_a_cycle if scenario.clocks else 1
+        self._counted: Activity | None = None
+        if chip.is_on_gpu and chip.records and len(chip.plan.parts) == 1 and not scenario.clocks:
+            for activity in [each for each in self._observers if isinstance(each, Activity)]:
+                if all(chip.call(dict.fromkeys(chip.shares, (Worker.count_toggles, activity.for_engines()))).values()):
+                    self._counted = activity
+                    del self._observers[activity]
         if self._observers and chip.records:
             slots = np.unique(np.concatenate([observer.evaluator.slots for observer in self._observers]))
             memories = {memory for observer in self._observers for memory in observer.evaluator.memories}
@@ -28,6 +36,12 @@ class Observing:
             raise InputError(
                 "--trace and --saif cannot follow --clock in a chip with C models; compile it without them"
             )
+
+    def after_batch(self, lengths: NDArray[np.int64]) -> None:
+        """Collect what was counted on the devices. `lengths` says how many cycles each data set ran."""
+        if self._counted:
+            counts = self._chip.call(dict.fromkeys(self._chip.shares, (Worker.toggles,)))
+            self._counted.add(np.sum(list(counts.values()), axis=0), int(lengths.sum()))
 
     def wanting(self, cycle: int) -> list[Observer]:
         return [observer for observer, cycles in self._observers.items() if cycle in cycles]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.bundle.plan import Indices
-from gatec_runtime.engines import host
+from gatec_runtime.engines import engine, host
 from gatec_runtime.engines.engine import (
     Burst,
     Endings,
@@ -99,6 +99,12 @@ class Worker:
 
     def history(self) -> History:
         return cast(Recording, self._engine).history()
+
+    def count_toggles(self, cone: engine.Toggling) -> bool:
+        return isinstance(self._engine, engine.Counting) and self._engine.count_toggles(cone)
+
+    def toggles(self) -> Words:
+        return cast(engine.Counting, self._engine).toggles()
 
     def read_state(self, group: int, places: Indices) -> Words:
         return _joined([self._engine.read_state(group, run.start, run.stop) for _, run in runs(places)])
