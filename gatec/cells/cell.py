@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from gatec.netlist.module import Module, Nets
+from gatec_runtime.support import names
 
-SUPPLY_NAME = re.compile(r"[ad]?v(dd|ss|cc|ee|pwr|gnd|nb|pb|nw|pw)\w*!?|[ad]?gnd!?|kapwr", re.IGNORECASE)
-"""What power and well pins are called, for sources that do not mark them."""
+SUPPLY_NAME = names.SUPPLY_NAME
 
 
 class CannotModel(Exception):

@@ -40,8 +40,9 @@ def choose_datasets(lengths: Sequence[Length], options: Options) -> range:
 def choose_cycles(lengths: Sequence[Length], options: Options) -> int:
     given = [(length, length.cycles) for length in lengths if length.cycles]
     cycles = _agreed(given, options.cycles, "cycle", "--cycles")
-    if cycles is None and (options.until or options.stimulus is None or not given):
-        role = ", which is the time-out of --until" if options.until else ", or a --stimulus"
+    ending = "--until" if options.until else "--tohost" if options.tohost else None
+    if cycles is None and (ending or options.stimulus is None or not given):
+        role = f", which is the time-out of {ending}" if ending else ", or a --stimulus"
         raise InputError(f"nothing says how many cycles to run; give --cycles N{role}")
     return cycles or 1
 
