@@ -25,6 +25,7 @@ from gatec.designs.transformer import folder as files
 from gatec.designs.transformer.stages import FULL, SMALL
 from gatec.designs.transformer.workload import PATTERN, Workload
 from gatec_runtime.bundle import PROBES
+from gatec_runtime.engines.cuda import ways
 from gatec_runtime.support.guard import guarded
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -32,7 +33,13 @@ MOST_BYTES = 50_000_000
 _FOR_REBUILDING = ("gatec/backends/cuda/nvrtc.py", "gatec/support/toolchain.py")
 
 Job = dict[str, Any]
-"""A name, a bundle and the arguments of its `run`. One that is `timed` is given as many cycles as timing needs."""
+"""A name, a bundle and the arguments of its `run`. One that is `timed` is given as many cycles as timing needs.
+It is run again for each of its `ways`."""
+
+
+def both_ways(*variables: str) -> list[str]:
+    """Skipping is on unless it is turned off. The others are chosen for each run, so they are forced both ways."""
+    return [f"{name}={value}" for name in variables for value in ("0" if name == ways.SKIP_IDLE else "01")]
 
 
 def main() -> int:
@@ -75,6 +82,7 @@ def add_mac8(kit: Path, targets: list[str]) -> list[Job]:
     checked: Job = {"name": "mac8, checked", "arguments": [*inputs, "256", "--cycles", "32", "--expect", "mac8.npz"]}
     timed: list[Job] = [
         {"name": f"mac8, {datasets:,} data sets", "arguments": [*inputs, str(datasets)], "timed": True}
+        | {"ways": both_ways(ways.RESIDENT)}
         for datasets in (64, 4096, 1 << 16, 1 << 20)
     ]
     return [{"bundle": "mac8"} | job for job in (checked, *timed)]
@@ -95,7 +103,8 @@ def add_core(kit: Path, targets: list[str], datasets: int = 4096, cycles: int = 
         "core, checked": [*inputs, str(checked), "--expect", "core.npz"],
         f"core, {datasets:,} programs": [*inputs, str(cycles), "--until", "done"],
     }
-    return [{"name": name, "bundle": "core", "arguments": arguments} for name, arguments in jobs.items()]
+    common = {"bundle": "core", "ways": both_ways(ways.SKIP_IDLE, ways.RESIDENT, ways.BY_LANE)}
+    return [{"name": name, "arguments": arguments} | common for name, arguments in jobs.items()]
 
 
 def add_chip(kit: Path, targets: list[str], workload: Workload, parts: int) -> list[Job]:
@@ -108,7 +117,8 @@ def add_chip(kit: Path, targets: list[str], workload: Workload, parts: int) -> l
     workload.write_vectors(folder / "stimulus", folder / "expected")
     arguments = ["--image", f"{PATTERN}={name}/{files.IMAGE}"]
     arguments += ["--stimulus", f"{name}/stimulus", "--expect", f"{name}/expected"]
-    return [{"name": f"transformer chip, {name}", "bundle": f"{name}/{files.BUNDLE}", "arguments": arguments}]
+    job = {"name": f"transformer chip, {name}", "bundle": f"{name}/{files.BUNDLE}", "arguments": arguments}
+    return [job | {"ways": both_ways(ways.SKIP_IDLE, ways.RESIDENT, ways.BY_LANE) if parts == 1 else []}]
 
 
 def pack(kit: Path, jobs: list[Job], folder: Path) -> int:

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
+from gatec_runtime import older
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.bundle.cuda_program import BLOCK, TILE, Build, Program, load_program
 from gatec_runtime.bundle.plan import Exchange, Part, Plan, Run
 from gatec_runtime.engines.cuda.cards import best_target
 from gatec_runtime.engines.cuda.layout import Layout
+from gatec_runtime.engines.cuda.resident import words_a_block
 from gatec_runtime.engines.engine import Setup
 
 _OPERATIONS_A_CLOCK = 64  # 32-bit logic operations, on one SM
@@ -60,16 +62,17 @@ def costs(bundle: Bundle, datasets: int) -> dict[str, Any]:
     if not any(target.startswith("sm_") for target in bundle.targets):
         return {}
     program = load_program(bundle)
-    return {build.target: _target_costs(bundle.plan, program, build, datasets) for build in program.builds}
+    return {build.target: _target_costs(bundle, program, build, datasets) for build in program.builds}
 
 
-def _target_costs(plan: Plan, program: Program, build: Build, datasets: int) -> dict[str, Any]:
+def _target_costs(bundle: Bundle, program: Program, build: Build, datasets: int) -> dict[str, Any]:
+    plan = bundle.plan
     read_only = {
         (b, m) for b, block in enumerate(plan.blocks) for m, memory in enumerate(block.memories) if not memory.written
     }
     setup = Setup(build.target, 0, datasets, shared_memories=frozenset(read_only))
     layouts = [Layout(plan, program, replace(setup, part=part)) for part in range(len(plan.parts))]
-    parts = [_work(layout, build) for layout in layouts]
+    parts = [_work(layout, build, _memory_bytes(bundle, layout)) for layout in layouts]
     gate_words = max(1, plan.gates) * layouts[0].words
     registers = max((kernel.registers for kernel in build.kernels), default=0)
     return {
@@ -85,11 +88,18 @@ def _target_costs(plan: Plan, program: Program, build: Build, datasets: int) -> 
         "memory_bytes": sum(part.memory_bytes for part in parts),
         "part_memory_bytes": [part.memory_bytes for part in parts],
         "blocks": _block_costs(plan, program),
-        "cards": [_card_costs(card, build.target, parts) for card in CARDS],
+        "cards": [_card_costs(card, build.target, parts, layouts) for card in CARDS],
     }
 
 
-def _work(layout: Layout, build: Build) -> _Work:
+def _memory_bytes(bundle: Bundle, layout: Layout) -> int:
+    if not bundle.is_older:
+        return layout.total_bytes()
+    own = older.module(bundle, ".bundle").Bundle(bundle.folder)
+    return int(older.module(bundle, ".cuda").memory_needed(own, layout.setup))
+
+
+def _work(layout: Layout, build: Build, memory_bytes: int) -> _Work:
     part, routines = layout.part, layout.program.kernels
     operations = instructions = accesses = 0
     launches = 2 + sum(len(step.send) > 0 for step in part.steps if isinstance(step, Exchange))
@@ -107,7 +117,7 @@ def _work(layout: Layout, build: Build) -> _Work:
             launches += len(wave.launches) + (len(wave.reads) > 0)
             warps[run.level, number] += -(-threads // TILE) * sum(launch.chunks for launch in wave.launches)
     widest = max(warps.values(), default=0)
-    return _Work(operations, instructions, accesses, chains.total(), launches, widest, layout.total_bytes())
+    return _Work(operations, instructions, accesses, chains.total(), launches, widest, memory_bytes)
 
 
 def _runs(part: Part) -> list[Run]:
@@ -115,7 +125,7 @@ def _runs(part: Part) -> list[Run]:
 
 
 def _warps_per_sm(registers: int, target: str) -> int:
-    """As far as registers allow. They are handed out eight at a time, and no kernel uses shared memory."""
+    """As far as registers allow. They are handed out eight at a time, and no wave uses shared memory."""
     blocks = _REGISTERS_AN_SM // (BLOCK * max(8, -(-registers // 8) * 8))
     most = 32 if target == "sm_75" else 64 if target in ("sm_80", "sm_90", "sm_100", "sm_103") else 48
     return min(most, blocks * BLOCK // TILE)
@@ -143,7 +153,7 @@ def _block_costs(plan: Plan, program: Program) -> list[dict[str, Any]]:
     return blocks
 
 
-def _card_costs(card: Card, target: str, parts: list[_Work]) -> dict[str, Any]:
+def _card_costs(card: Card, target: str, parts: list[_Work], layouts: list[Layout]) -> dict[str, Any]:
     """With a card for each part, so that the slowest part sets the cycle."""
     room = card.gigabytes * 1e9 - _CONTEXT_BYTES
     operations_a_second = card.sms * _OPERATIONS_A_CLOCK * card.megahertz * 1e6
@@ -153,6 +163,7 @@ def _card_costs(card: Card, target: str, parts: list[_Work]) -> dict[str, Any]:
         "runs_these_cubins": best_target(card.target, [target]) is not None,
         "each_part_fits": all(part.memory_bytes <= room for part in parts),
         "whole_chip_fits": sum(part.memory_bytes for part in parts) <= room,
+        "resident": all(words_a_block(layout, card.sms) for layout in layouts),
         "logic_seconds": max(part.operations for part in parts) / operations_a_second,
         "chain_seconds": max(part.chain for part in parts) * _CLOCKS_AN_OPERATION / (card.megahertz * 1e6),
         "bandwidth_seconds": 4 * max(part.accesses for part in parts) / (card.gigabytes_a_second * 1e9),

@@ -10,7 +10,10 @@ from gatec_runtime.support.names import counted, in_bytes
 
 _MOST_ROWS = 30
 _BOUNDS = ("logic", "bandwidth", "chain")
-_NOTE = "  The largest bound sets a cycle's time, with a card for each part. Bandwidth counts nothing as cached."
+_NOTE = (
+    "  These are lower bounds on a cycle in which nothing is idle, with a card for each part and nothing cached.\n"
+    "  They leave out launches, latency and exchanges, so such a cycle may take many times as long."
+)
 
 
 def describe(found: dict[str, Any]) -> str:
@@ -64,7 +67,7 @@ def _summary(figures: dict[str, Any]) -> dict[str, str]:
         "spills": f"{figures['spill_bytes']:,} bytes",
         "instructions": f"{figures['instructions_per_gate']:.2f} a gate",
         "global memory": f"{figures['global_bytes_per_gate']:.2f} bytes a gate, for each 64 data sets",
-        "launches": f"{figures['launches_per_cycle']:,} kernels a cycle",
+        "launches": f"{figures['launches_per_cycle']:,} kernels a cycle, or one for many cycles where it is resident",
         "warps in flight": f"up to {figures['warps_in_flight']:,} in a part",
         "memory": f"{in_bytes(figures['memory_bytes'])}, with {in_bytes(largest_part)} in the largest part",
     }
@@ -79,9 +82,9 @@ def _block_rows(blocks: list[dict[str, Any]]) -> list[list[str]]:
 
 
 def _card_rows(cards: list[dict[str, Any]]) -> list[list[str]]:
-    rows = [["card", "each part fits", "whole chip fits", *(f"{bound} bound" for bound in _BOUNDS), ""]]
+    rows = [["card", "each part fits", "whole chip fits", "resident", *(f"{bound} bound" for bound in _BOUNDS), ""]]
     for card in cards:
-        fits = ("yes" if card[key] else "no" for key in ("each_part_fits", "whole_chip_fits"))
+        fits = ("yes" if card[key] else "no" for key in ("each_part_fits", "whole_chip_fits", "resident"))
         times = (_time(card[f"{bound}_seconds"]) for bound in _BOUNDS)
         remedy = "" if card["runs_these_cubins"] else f"needs --target {card['target']}"
         rows.append([card["name"], *fits, *times, remedy])

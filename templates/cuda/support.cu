@@ -1,15 +1,9 @@
 // The kernels that every chip needs: they move vectors in and out, compare them, and access memories.
 //
-// A word holds one bit of 32 data sets. Every parameter is 64 bits wide, so that the host cannot get a type wrong,
-// and every kernel takes a line of threads, one for each of its `items`.
-
-typedef unsigned char u8;
-typedef unsigned short u16;
-typedef unsigned int u32;
-typedef unsigned long long u64;
+// Every parameter is 64 bits wide, so that the host cannot get a type wrong, and every kernel takes a line of threads,
+// one for each of its `items`.
 
 #define KERNEL extern "C" __global__ __launch_bounds__(128) void
-#define HELPER static __device__ __forceinline__
 
 HELPER u64 item_number() { return (u64)blockIdx.x * blockDim.x + threadIdx.x; }
 
@@ -19,9 +13,6 @@ HELPER u64 peel(u64 &item, u64 count) {
     item = rest;
     return index;
 }
-
-// State and scratch are laid out as [tile][slot][thread of the tile]. This is the place of a thread's slot 0.
-HELPER u64 tile_start(u64 thread, u64 slots) { return thread / 32 * slots * 32 + thread % 32; }
 
 // ---- The edges of a cycle ----
 //
@@ -90,10 +81,7 @@ HELPER u32 load_value(const Limb &limb, u64 step, u64 dataset) {
 }
 
 HELPER void store_value(const Limb &limb, u64 step, u64 dataset, u32 value) {
-    u64 address = value_address(limb, step, dataset);
-    if (limb.value_bytes == 1) *(u8 *)address = value;
-    if (limb.value_bytes == 2) *(u16 *)address = value;
-    if (limb.value_bytes == 4) *(u32 *)address = value;
+    store_cell(value_address(limb, step, dataset), limb.value_bytes, value);
 }
 
 // Bit j of rows[i] changes places with bit i of rows[j].
@@ -168,9 +156,10 @@ KERNEL unpack(u64 items, const Limb *limbs, u64 steps, u64 words, u64 datasets) 
         if (32 * share.word + lane < datasets) store_value(limb, share.step, 32 * share.word + lane, values[lane]);
 }
 
-// Lowers each data set's `first_wrong` to (cycle << 32) + port, wherever an output is not as expected.
+// Lowers each data set's `first_wrong` to (cycle << 32) + port, wherever an output is not as expected. The lanes
+// that differ are marked in `wrong`, of shape (cycles, ports, words), where a mask's key is its port's place.
 KERNEL compare(u64 items, const Limb *expected, const Limb *masks, u64 steps, u64 words, u64 datasets,
-               u64 first_cycle, u64 *first_wrong) {
+               u64 first_cycle, u64 *first_wrong, u32 *wrong, u64 ports) {
     if (item_number() >= items) return;
     Share share = share_of(item_number(), steps, words);
     const Limb limb = expected[share.limb], mask = masks[share.limb];
@@ -184,6 +173,7 @@ KERNEL compare(u64 items, const Limb *expected, const Limb *masks, u64 steps, u6
         if (mask.value_bytes) wrong_bits &= load_value(mask, share.step, dataset);
         if (wrong_bits) wrong_lanes |= 1u << lane;
     }
+    if (wrong_lanes) atomicOr(&wrong[((first_cycle + share.step) * ports + mask.key) * words + share.word], wrong_lanes);
 #pragma unroll 1
     for (; wrong_lanes; wrong_lanes &= wrong_lanes - 1) {
         u64 dataset = 32 * share.word + __ffs(wrong_lanes) - 1;
@@ -195,6 +185,15 @@ struct PortBits {
     u32 first, count;
 };
 
+// Word `number` of the value that a port has in one data set, from one cycle's [bit][word].
+HELPER u64 port_word(const u32 *sampled, u64 words, PortBits port, u64 number, u64 dataset) {
+    u64 value = 0;
+#pragma unroll 1
+    for (u64 bit = 64 * number; bit < min(64 * number + 64, (u64)port.count); bit++)
+        value |= (u64)(sampled[(port.first + bit) * words + dataset / 32] >> dataset % 32 & 1) << bit % 64;
+    return value;
+}
+
 // For each data set that first went wrong in the cycles just sampled, keeps the value that the port had.
 KERNEL keep_wrong_values(u64 items, u64 *seen, u64 seen_words, const u64 *first_wrong, u64 first_cycle, u64 cycles,
                          const u32 *sampled, u64 sampled_bits, u64 words, const PortBits *ports) {
@@ -202,14 +201,53 @@ KERNEL keep_wrong_values(u64 items, u64 *seen, u64 seen_words, const u64 *first_
     if (dataset >= items) return;
     u64 seen_word = peel(dataset, seen_words), wrong = first_wrong[dataset], cycle = (wrong >> 32) - first_cycle;
     if (cycle >= cycles) return;
-    PortBits port = ports[(u32)wrong];
-    u64 value = 0;
+    sampled += cycle * sampled_bits * words;
+    seen[dataset * seen_words + seen_word] = port_word(sampled, words, ports[(u32)wrong], seen_word, dataset);
+}
+
+// ---- Endings ----
+
+// `counters` ends with the number of the stretch's first cycle. The launch is beside `apply_inputs`.
+KERNEL watch_word(u64 items, const WatchedWord *watched, const u32 *counters) {
+    if (item_number() < items) look_at_word(*watched, item_number(), ((const u64 *)counters)[1] + counters[0]);
+}
+
+// Ends the data sets in which the first of `ports` or the watched word stopped being 0 in the cycles just sampled.
+// The values of the other ports then go to the record, from its word `first_kept`.
+KERNEL latch_endings(u64 items, u64 *records, u64 record_words, u64 first_kept, const PortBits *ports, u64 port_count,
+                     const u32 *sampled, u64 sampled_bits, u64 words, u64 first_cycle, u64 cycles) {
+    u64 dataset = item_number(), *record = records + dataset * record_words, cycle = 0;
+    if (dataset >= items || ~record[0]) return;
+    const PortBits until = ports[0];
+    const u64 by_word = record[1] - 1 - first_cycle;
+    for (; cycle < min(cycles, by_word); cycle++, sampled += sampled_bits * words) {
+        u32 any = 0;
 #pragma unroll 1
-    for (u64 bit = 64 * seen_word; bit < min(64 * seen_word + 64, (u64)port.count); bit++) {
-        u32 word = sampled[(cycle * sampled_bits + port.first + bit) * words + dataset / 32];
-        value |= (u64)(word >> dataset % 32 & 1) << bit % 64;
+        for (u32 bit = 0; bit < until.count; bit++) any |= sampled[(until.first + bit) * words + dataset / 32];
+        if (any >> dataset % 32 & 1) break;
     }
-    seen[dataset * seen_words + seen_word] = value;
+    if (cycle == cycles) return;
+    record[0] = first_cycle + cycle + 1;
+    record += first_kept;
+#pragma unroll 1
+    for (u32 port = 1; port < port_count; port++)
+#pragma unroll 1
+        for (u32 number = 0; 64 * number < ports[port].count; number++)
+            *record++ = port_word(sampled, words, ports[port], number, dataset);
+}
+
+// ---- State ----
+
+struct WatchedSlot {
+    const u32 *copies[2];  // the slot, in the first tile of each copy of the state
+    u64 thread, slots;     // the first thread that is watched, and the slots of a tile
+};
+
+KERNEL record_state(u64 items, u32 *row, const WatchedSlot *watched, u64 words, u64 turn) {
+    u64 item = item_number(), number = item;
+    if (item >= items) return;
+    u64 word = peel(number, words);
+    row[item] = watched[number].copies[turn][tile_start(watched[number].thread + word, watched[number].slots)];
 }
 
 // Between tiles and a plain array of shape (instances, slots, words).
@@ -225,100 +263,63 @@ KERNEL move_state(u64 items, u32 *tiles, u32 *plain, u64 first_instance, u64 slo
 }
 
 // ---- Memories ----
-//
-// A memory is laid out as [row][bit][thread], so lanes that share an address cost one load a bit. A thread visits
-// each distinct address of its lanes once. A shared memory is plain values: [instance][row][64-bit word].
-// program.py describes the records and their operands.
 
-// Up to 32 bits of a read port, or of all the write ports of a memory.
-struct Access {
-    u64 record, ports, first_bit;
-    u64 cells, width, depth, shared;
-};
-
-// A thread's own state and scratch.
-struct Slots {
-    const u32 *state;
-    u32 *scratch;
-
-    __device__ u32 operator[](u32 operand) const {
-        if (operand < 2) return 0u - operand;
-        return (operand & 1 ? scratch : state)[32ull * (operand >> 2)];
-    }
-};
-
-// The row that the first of `lanes` asks for. Narrows `lanes` to those that ask for the same.
-HELPER u32 first_row(Slots slots, const u32 *record, u32 &lanes) {
-    u32 first_lane = lanes & (0u - lanes), row = 0;
-#pragma unroll 1
-    for (u32 bit = 0; bit < record[0]; bit++) {
-        u32 word = slots[record[1 + bit]];
-        bool set = word & first_lane;
-        row |= (u32)set << bit;
-        lanes &= set ? word : ~word;
-    }
-    return row;
+// Between cells and a plain array of shape (instances, data sets, rows, halves of 64-bit words). Where that has one
+// instance or one data set, or too few for the padding, its last serves for the rest.
+KERNEL move_cells(u64 items, const Access *limbs, u64 limb_count, u32 *plain, u64 first_instance, u64 instances,
+                  u64 first_lane, u64 lanes, u64 datasets, u64 first_row, u64 rows, u64 into_cells) {
+    u64 instance = item_number();
+    if (instance >= items) return;
+    u64 lane = peel(instance, lanes), limb = peel(instance, limb_count), row = peel(instance, rows);
+    const Access &access = limbs[limb];
+    u64 cell = row_address(access, first_instance + instance, first_row + row) + (first_lane + lane) * access.stride;
+    u64 held = min(instance, instances - 1) * datasets + min(lane, datasets - 1);
+    plain += (held * rows + row) * ((limb_count + 1) / 2 * 2) + limb;
+    if (into_cells)
+        store_cell(cell, access.cell_bytes, *plain & (u32)((1ull << access.bits) - 1));
+    else
+        *plain = load_cell(cell, access.cell_bytes);
 }
 
-KERNEL read_memories(u64 items, const Access *accesses, const u32 *records, const u32 *state, u64 state_slots,
-                     u32 *scratch, u64 scratch_slots, u64 first_thread, u64 thread_count, u64 threads, u64 words) {
-    u64 item = item_number();
-    if (item >= items) return;
-    u64 thread = first_thread + peel(item, thread_count), instance = thread / words;
-    const Access access = accesses[item];
-    const u32 *record = records + access.record, *cells = (const u32 *)access.cells;
-    Slots slots = {state + tile_start(thread, state_slots), scratch + tile_start(thread, scratch_slots)};
-    u32 bits = min(32ull, access.width - access.first_bit), data[32] = {};
+#define OPERANDS const u32 *records, const u32 *state, u64 state_slots, u32 *scratch, u64 scratch_slots, u64 words
+#define SLOTS_OF(thread)                                                                             \
+    Slots{state + tile_start(thread, state_slots), scratch + tile_start(thread, scratch_slots),      \
+          thread / (u32)words, thread % (u32)words}
 
-    for (u32 waiting = ~0u, lanes; waiting; waiting &= ~lanes) {
-        lanes = waiting;
-        u64 row = first_row(slots, record, lanes);
-        if (row >= access.depth) continue;
-        if (access.shared) {
-            u64 row_words = (access.width + 63) / 64 * 2;
-            u32 value = cells[(instance * access.depth + row) * row_words + access.first_bit / 32];
-#pragma unroll
-            for (u32 bit = 0; bit < 32; bit++) data[bit] |= value >> bit & 1 ? lanes : 0;
-        } else {
-            const u32 *cell = cells + (row * access.width + access.first_bit) * threads + thread;
-#pragma unroll
-            for (u32 bit = 0; bit < 32; bit++)
-                if (bit < bits) data[bit] |= cell[bit * threads] & lanes;
-        }
+// Each access is made for `count` words from `first`, by `team` threads for each. Those leave together.
+#define PORT_KERNEL(name, function, team)                                                            \
+    KERNEL name(u64 items, const Access *accesses, u64 first, u64 count, OPERANDS) {                 \
+        if (item_number() >= items) return;                                                          \
+        u64 number = item_number() / team;                                                           \
+        u32 thread = first + peel(number, count);                                                    \
+        const Access access = accesses[number];                                                      \
+        function(access, records, SLOTS_OF(thread));                                                 \
     }
 
-    const u32 *places = record + 1 + record[0] + access.first_bit;
-#pragma unroll
-    for (u32 bit = 0; bit < 32; bit++)
-        if (bit < bits && places[bit]) slots.scratch[32ull * (places[bit] >> 2)] = data[bit];
-}
+PORT_KERNEL(read_words, read_by_word, 1)
+PORT_KERNEL(write_words, write_by_word, 1)
+PORT_KERNEL(read_lanes, read_by_lane, 32)
+PORT_KERNEL(write_lanes, write_by_lane, 32)
 
-KERNEL write_memories(u64 items, const Access *accesses, const u32 *records, const u32 *state, u64 state_slots,
-                      u32 *scratch, u64 scratch_slots, u64 threads) {
-    u64 item = item_number();
-    if (item >= items) return;
-    u64 thread = peel(item, threads);
-    const Access access = accesses[item];
-    const u32 *record = records + access.record;
-    Slots slots = {state + tile_start(thread, state_slots), scratch + tile_start(thread, scratch_slots)};
-    u32 bits = min(32ull, access.width - access.first_bit);
-
-    for (u64 port = 0; port < access.ports; port++, record += 1 + record[0] + 2 * access.width) {
-        const u32 *data = record + 1 + record[0] + access.first_bit, *enables = data + access.width;
-        u32 waiting = 0;
+// Before one memory is written: for each instance, data set and port, the row plus 1 and what it holds. The log
+// starts as zeros, which stay where a port does not write.
+KERNEL log_writes(u64 items, const Access *limbs, u64 limb_count, u64 first_dataset, u64 datasets, u64 *log, OPERANDS) {
+    u64 instance = item_number(), entry_words = 1 + (limb_count + 1) / 2;
+    if (instance >= items) return;
+    u32 dataset = first_dataset + peel(instance, datasets), thread = instance * words + dataset / 32;
+    const Slots slots = SLOTS_OF(thread);
+    const u32 *record = records + limbs->record, width = limbs->width;
+    log += item_number() * limbs->ports * entry_words;
 #pragma unroll 1
-        for (u32 bit = 0; bit < bits; bit++) waiting |= slots[enables[bit]];
-
-        for (u32 lanes; waiting; waiting &= ~lanes) {
-            lanes = waiting;
-            u64 row = first_row(slots, record, lanes);
-            if (row >= access.depth) continue;
-            u32 *cell = (u32 *)access.cells + (row * access.width + access.first_bit) * threads + thread;
+    for (u32 port = 0; port < limbs->ports; port++, record += 1 + record[0] + 2 * width, log += entry_words) {
+        u32 enabled = 0, lane = 1u << dataset % 32;
 #pragma unroll 1
-            for (u32 bit = 0; bit < bits; bit++, cell += threads) {
-                u32 written = slots[enables[bit]] & lanes, kept = written == ~0u ? 0 : *cell & ~written;
-                if (written) *cell = kept | (slots[data[bit]] & written);
-            }
-        }
+        for (u32 bit = 0; bit < width; bit++) enabled |= slots[record[1 + record[0] + width + bit]];
+        if (!(enabled & lane)) continue;
+        u64 row = first_row(slots, record, lane);
+        if (row >= limbs->depth) continue;
+        log[0] = row + 1;
+#pragma unroll 1
+        for (u32 limb = 0; limb < limb_count; limb++) ((u32 *)(log + 1))[limb] = peek(limbs[limb], instance, dataset, row);
     }
 }

@@ -42,6 +42,8 @@ def prepared(tmp_path_factory):
     prepare.add_suite(kit, ["sm_90"], "counter-1")
     (kit / "tests" / "behaviour" / "test_planted.py").write_text(SUITE)
     jobs = prepare.add_core(kit, ["sm_90"], datasets=40, cycles=24)
+    del jobs[0]["ways"]
+    jobs[1]["ways"] = jobs[1]["ways"][1:2]
     prepare.pack(kit, [*jobs, {"name": "no inputs", "bundle": "core", "arguments": []}], folder)
     return folder
 
@@ -60,7 +62,7 @@ def test_kernels_are_rebuilt_for_another_card_and_the_results_name_what_passed_a
     assert (results["suite"]["passed"], results["suite"]["tests"]) == (True, 1)
     *sound, failed = results["benchmarks"]
     assert {(each["passed"], each["target"], each["datasets"]) for each in sound} == {(True, "sm_89", 40)}
-    assert sound[0]["matching"] == 40
+    assert sound[0]["matching"] == 40 and sound[2]["name"] == "core, 40 programs, GATEC_GPU_RESIDENT=0"
     assert not failed["passed"] and "error" in failed["output"]
 
 

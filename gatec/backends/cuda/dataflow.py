@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from gatec.optimise.guards import Guards, no_guards
 from gatec.optimise.mapped import OPERATION, Mapped, Nodes
-from gatec_runtime.bundle.logic import CONSTANT, INPUT, READ, Read, Write
+from gatec_runtime.bundle.logic import CONSTANT, INPUT, READ, Literals, Read, Write
 
 NO_ITEM = -1
 
@@ -17,7 +18,7 @@ _COPY = 0xF0
 
 @dataclass(frozen=True, eq=False)
 class Dataflow:
-    """A *item* is an operation or a read of a memory. Item `t` reads the nodes `reads[start[t]:start[t + 1]]`.
+    """An *item* is an operation or a read of a memory. Item `t` reads the nodes `reads[start[t]:start[t + 1]]`.
 
     The operations come first, in the order of their nodes, and then the reads.
     """
@@ -29,10 +30,17 @@ class Dataflow:
     reads: Nodes
     maker: NDArray[np.int32]
     """For each node, its item or `NO_ITEM`."""
+    class_of: NDArray[np.int32]
+    """For each node. A chunk holds operations of one class."""
+    guards: tuple[Literals, ...]
+    """Of each class. They are computed in earlier waves than its chunks."""
 
 
-def dataflow(mapped: Mapped) -> Dataflow:
+def dataflow(mapped: Mapped, guards: Guards | None = None) -> Dataflow:
+    guards = guards or no_guards(mapped)
     mapped = _with_copies(mapped)
+    class_of = np.pad(guards.class_of, (0, len(mapped.kind) - len(guards.class_of)))
+    literals = tuple(some[mapped.kind[some >> 1] != CONSTANT] for some in guards.literals)
     operations = np.flatnonzero(mapped.kind == OPERATION).astype(np.int32)
     operands = mapped.operands[operations]
     addresses = [np.unique(read.address[read.address > 1]) for read in mapped.reads]
@@ -42,7 +50,8 @@ def dataflow(mapped: Mapped) -> Dataflow:
     maker = np.full(len(mapped.kind), NO_ITEM, np.int32)
     maker[operations] = np.arange(len(operations))
     maker[mapped.kind == READ] = len(operations) + mapped.operands[mapped.kind == READ, 0]
-    return Dataflow(mapped, operations, np.cumsum(counts).astype(np.int32), reads.astype(np.int32), maker)
+    start = np.cumsum(counts).astype(np.int32)
+    return Dataflow(mapped, operations, start, reads.astype(np.int32), maker, class_of, literals)
 
 
 def port_nodes(mapped: Mapped) -> Nodes:

@@ -8,16 +8,19 @@ from concurrent.futures import ThreadPoolExecutor
 from gatec.backends.cuda import nvrtc
 from gatec.backends.cuda.cut import cut
 from gatec.backends.cuda.dataflow import dataflow
-from gatec.backends.cuda.render import Rendered, render, support_source
+from gatec.backends.cuda.render import Rendered, render, resident_source, support_source
 from gatec.backends.cuda.schedule import schedule
-from gatec.optimise.mapping import Optimised, map_ternary
+from gatec.optimise.mapping import Optimised, map_guarded
 from gatec.support import toolchain
 from gatec_runtime.bundle import tables
-from gatec_runtime.bundle.cuda_program import PROGRAM, SUPPORT, Build, Program, Resources, cubin_name
+from gatec_runtime.bundle.cuda_program import PROGRAM, RESIDENT, SUPPORT, Build, Program, Resources, cubin_name
 from gatec_runtime.errors import InputError, nearest
 
 TARGETS = tuple(f"sm_{number}" for number in (75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121))
 """Those that every NVRTC 13 builds. A later one may know more, and `emit` takes those too."""
+
+_LEAST_GUARDED = 0.25  # of the operations. Guards cost loads while busy: for 13% of mac8, they add half to its traffic
+_MOST_RESIDENT = 100_000  # operations; they are compiled a second time, in one file and so on one core
 
 
 def emit(kernels: Sequence[Optimised], targets: Sequence[str]) -> dict[str, bytes]:
@@ -25,20 +28,24 @@ def emit(kernels: Sequence[Optimised], targets: Sequence[str]) -> dict[str, byte
     _check_targets(targets)
     rendered = [_lower(kernel) for kernel in kernels]
     sources = {SUPPORT: support_source()} | {file: text for each in rendered for file, text in each.sources.items()}
+    if resident := sum(each.routine.operations for each in rendered) <= _MOST_RESIDENT:
+        sources = {RESIDENT: resident_source(rendered)} | sources  # the slowest starts first
     cubins = _compile_all(sources, targets)
 
     builds = tuple(
         Build(target, tuple(_total([cubins[file, target].resources for file in each.sources]) for each in rendered))
         for target in targets
     )
-    program = Program(tuple(each.routine for each in rendered), builds, cuda_major=nvrtc.version()[0])
+    program = Program(tuple(each.routine for each in rendered), builds, nvrtc.version()[0], resident)
     files = {f"{file}.cu": text.encode() for file, text in sources.items()}
     files |= {cubin_name(file, target): cubin.data for (file, target), cubin in cubins.items()}
     return files | {PROGRAM: tables.dump(program)}
 
 
 def _lower(logic: Optimised) -> Rendered:
-    flow = dataflow(map_ternary(logic))
+    mapped, guards = map_guarded(logic, ternary=True)
+    pays = (guards.class_of != 0).sum() >= _LEAST_GUARDED * mapped.operation_count
+    flow = dataflow(mapped, guards if pays else None)
     return render(logic.kernel, schedule(flow, cut(flow)))
 
 

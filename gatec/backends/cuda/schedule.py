@@ -38,6 +38,17 @@ class Chunk:
     """Each is assigned once."""
     live: int
     """The most values that are alive at once."""
+    guards: tuple[tuple[int, int, bool], ...]
+    """For each: the step and the number that load it, and whether it is inverted."""
+    flag: int | None
+    """If it has guards and stores state: the slot of scratch that says whether the two copies of that may differ."""
+
+    @property
+    def keeping(self) -> NDArray[np.int32]:
+        """The steps that store its state unchanged."""
+        steps = np.repeat(self.steps[self.steps[:, 0] == Step.STORE_STATE], 2, axis=0)
+        steps[::2, 0] = Step.LOAD_STATE
+        return steps
 
     @property
     def operations(self) -> int:
@@ -45,11 +56,12 @@ class Chunk:
 
     @property
     def loads(self) -> int:
-        return self._count(Step.LOAD_STATE, Step.LOAD_SCRATCH) + 2 * self._count(Step.LOAD_INPUT)
+        guards = sum(1 + (step == Step.LOAD_INPUT) for step, _, _ in self.guards)
+        return guards + self._count(Step.LOAD_STATE, Step.LOAD_SCRATCH) + 2 * self._count(Step.LOAD_INPUT)
 
     @property
     def stores(self) -> int:
-        return self._count(Step.STORE_STATE, Step.STORE_SCRATCH, Step.STORE_OUTPUT)
+        return self._count(Step.STORE_STATE, Step.STORE_SCRATCH, Step.STORE_OUTPUT) + (self.flag is not None)
 
     def _count(self, *kinds: Step) -> int:
         return int(np.isin(self.steps[:, 0], kinds).sum())
@@ -59,22 +71,21 @@ class Chunk:
 class Schedule:
     mapped: Mapped
     chunks: tuple[Chunk, ...]
+    """By wave, and in each the longest first."""
     read_waves: NDArray[np.int32]
     wave_count: int
     scratch: NDArray[np.int32]
     """For each node: its slot, or `NO_SLOT`."""
-
-    @property
-    def scratch_slots(self) -> int:
-        return int(self.scratch.max()) + 1
+    scratch_slots: int
 
 
 def schedule(flow: Dataflow, cut: Cut) -> Schedule:
     wave_count = 1 + int(max(cut.chunk_waves.max(initial=-1), cut.read_waves.max(initial=-1)))
     scratch = _assign_scratch(*_lifetimes(flow, cut, wave_count))
-    writer = _ChunkWriter(flow.mapped, scratch)
+    writer = _ChunkWriter(flow, scratch)
     chunks = tuple(writer.chunk(nodes, int(wave)) for nodes, wave in zip(cut.chunks, cut.chunk_waves, strict=True))
-    return Schedule(flow.mapped, chunks, cut.read_waves, wave_count, scratch)
+    chunks = tuple(sorted(chunks, key=lambda chunk: (chunk.wave, -len(chunk.steps))))
+    return Schedule(flow.mapped, chunks, cut.read_waves, wave_count, scratch, writer.scratch_slots)
 
 
 def _lifetimes(flow: Dataflow, cut: Cut, wave_count: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
@@ -87,6 +98,8 @@ def _lifetimes(flow: Dataflow, cut: Cut, wave_count: int) -> tuple[NDArray[np.in
     last_read = np.zeros_like(made)
     item_waves = np.concatenate([made[flow.operations], cut.read_waves])
     np.maximum.at(last_read, flow.reads, np.repeat(item_waves, np.diff(flow.start)))
+    for nodes, wave in zip(cut.chunks, cut.chunk_waves, strict=True):
+        np.maximum.at(last_read, flow.guards[flow.class_of[nodes[0]]] >> 1, wave)
     for write in mapped.writes:
         last_read[np.concatenate([write.address, write.data, write.enable])] = wave_count
     return made, last_read
@@ -108,8 +121,10 @@ def _assign_scratch(made: NDArray[np.int32], last_read: NDArray[np.int32]) -> ND
 class _ChunkWriter:
     """Loads each value where it is first read, and stores each where it is made."""
 
-    def __init__(self, mapped: Mapped, scratch: NDArray[np.int32]) -> None:
-        self._mapped = mapped
+    def __init__(self, flow: Dataflow, scratch: NDArray[np.int32]) -> None:
+        self.scratch_slots = int(scratch.max()) + 1
+        self._flow = flow
+        self._mapped = mapped = flow.mapped
         own = mapped.operands[:, 0]
         self._load = np.select(
             [mapped.kind == STATE, mapped.kind == INPUT], [Step.LOAD_STATE, Step.LOAD_INPUT], Step.LOAD_SCRATCH
@@ -151,4 +166,8 @@ class _ChunkWriter:
             if node in last_use:
                 register[node] = registers
             registers += 1
-        return Chunk(wave, np.array(steps, np.int32), registers, live)
+        literals = self._flow.guards[self._flow.class_of[nodes[0]]].tolist()
+        guards = tuple((self._load[each >> 1], self._source[each >> 1], bool(each & 1)) for each in literals)
+        flag = self.scratch_slots if guards and any(step[0] == Step.STORE_STATE for step in steps) else None
+        self.scratch_slots += flag is not None
+        return Chunk(wave, np.array(steps, np.int32), registers, live, guards, flag)

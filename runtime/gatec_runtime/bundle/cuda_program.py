@@ -20,6 +20,7 @@ from gatec_runtime.bundle.tables import stored
 
 PROGRAM = "cuda.tables"
 SUPPORT = "gatec-support"
+RESIDENT = "gatec-resident"
 
 ZERO, ONE, IN_STATE, IN_SCRATCH = range(4)
 
@@ -28,6 +29,9 @@ TILE = 32
 
 BLOCK = 128
 """The threads of a block. Two blocks fit an SM even at 255 registers a thread."""
+
+RESIDENT_BLOCK = 256
+"""The same for the resident kernel: all that fit an SM."""
 
 LIMB_BITS = 32
 """How much of a port's or a memory's width one thread takes."""
@@ -87,6 +91,8 @@ class Program:
     builds: tuple[Build, ...]
     cuda_major: int
     """The version of CUDA that built the cubins, and so the oldest that loads them."""
+    resident: bool = False
+    """Whether there is also one kernel with every chunk, numbered in the order of the kernels and their launches."""
 
 
 def load_program(bundle: Bundle) -> Program:

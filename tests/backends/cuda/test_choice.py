@@ -1,5 +1,6 @@
 """Which device a run takes, and which contexts it opens."""
 
+import json
 from collections import Counter
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from gatec_runtime.engines.cuda import Device
 from gatec_runtime.engines.host import survey
 from gatec_runtime.options import Options
 from gatec_runtime.workers.placement import place
+from tests.behaviour.bundles import compile_design
 from tests.fake_cuda import environment
 from tests.tools import gatec
 
@@ -22,6 +24,16 @@ def test_each_part_opens_one_context_once(ring, tmp_path, exclusive):
     driver = environment(log=tmp_path / "calls", exclusive=exclusive)
     gatec("run", ring, *RUN, "--device", "cuda", env=driver)
     assert Counter((tmp_path / "calls").read_text().split())["cuDevicePrimaryCtxRetain"] == (4 if exclusive else 2)
+
+
+@pytest.mark.parametrize(("datasets", "device"), [(64, "cpu"), (1 << 20, "cuda")])
+def test_auto_leaves_a_narrow_run_to_the_cpu_and_says_why(tmp_path, datasets, device):
+    bundle, report = compile_design(tmp_path, "counter", 1, ["cpu", "sm_90"]), tmp_path / "report.json"
+    options = ["--random", 1, "--cycles", 1, "--datasets", datasets, "--report", report]
+    done = gatec("run", bundle, *options, env=environment(log=tmp_path / "calls", devices=1))
+    assert json.loads(report.read_text())["device"] == device
+    assert ("too narrow for a GPU" in done.stderr) == (device == "cpu")
+    assert (tmp_path / "calls").read_text().count("cuDevicePrimaryCtxRetain") == (device == "cuda")
 
 
 def test_parts_cannot_share_an_exclusive_card(ring):

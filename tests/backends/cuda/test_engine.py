@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gatec_runtime.bundle import Bundle
-from gatec_runtime.engines.cuda import CudaEngine, memory_needed
+from gatec_runtime.engines.cuda import CudaEngine, memory_needed, ways
 from gatec_runtime.engines.cuda.driver import call
 from gatec_runtime.engines.engine import Burst, Setup
 from tests.backends.cpu import chips
@@ -30,13 +30,14 @@ def by_port(bits, widths):
     return dict(enumerate(map(packed, np.split(bits.transpose(2, 0, 1), np.cumsum(widths)[:-1], axis=2))))
 
 
-def compare_with_the_model(folder, datasets, cycles, staging_bytes):
+def compare_with_the_model(folder, datasets, cycles, staging_bytes, variables):
     model, setup = Model(KERNELS, PLAN, datasets), Setup("sm_90", 0, datasets, shared_memories=SHARED)
     inputs = np.random.default_rng(0).integers(2, size=(cycles, sum(INPUT_WIDTHS), datasets), dtype=bool)
     outputs = by_port(np.ones((cycles, sum(OUTPUT_WIDTHS), datasets), bool), OUTPUT_WIDTHS)
     with (
+        mock.patch.dict("os.environ", variables),
         mock.patch("gatec_runtime.engines.cuda.layout.STAGING_BYTES", staging_bytes),
-        mock.patch("gatec_runtime.engines.cuda.storage.STAGING_BYTES", staging_bytes),
+        mock.patch("gatec_runtime.engines.cuda.memories.STAGING_BYTES", staging_bytes),
         closing(CudaEngine(Bundle(folder), setup)) as engine,
     ):
         model.load(engine)
@@ -55,8 +56,12 @@ def compare_with_the_model(folder, datasets, cycles, staging_bytes):
 
 
 @pytest.mark.parametrize(("datasets", "staging_bytes"), [(1, 1 << 24), (70, 40_000)])
-def test_outputs_state_and_memories_equal_the_model_however_transfers_are_cut(under_stand_in, datasets, staging_bytes):
-    under_stand_in(compare_with_the_model, datasets, 7, staging_bytes)
+@pytest.mark.parametrize("resident", "01")
+@pytest.mark.parametrize("by_lane", "01")
+def test_outputs_state_and_memories_equal_the_model_in_every_way(
+    under_stand_in, datasets, staging_bytes, resident, by_lane
+):
+    under_stand_in(compare_with_the_model, datasets, 7, staging_bytes, {ways.RESIDENT: resident, ways.BY_LANE: by_lane})
 
 
 def measure_memory(folder, datasets):

@@ -46,12 +46,12 @@ def report(bundle):
 
 
 def test_instructions(opcodes):
-    assert 25_000 < opcodes.count("LOP3") < len(opcodes) <= 53_000
+    assert 25_000 < opcodes.count("LOP3") < len(opcodes) <= 50_000
 
 
 def test_global_and_local_accesses(bundle, opcodes):
     state_bits = sum(len(block.initial) for block in bundle.plan.blocks)
-    assert 2 * state_bits < sum(opcode in GLOBAL_OR_LOCAL for opcode in opcodes) <= 16_000
+    assert 2 * state_bits < sum(opcode in GLOBAL_OR_LOCAL for opcode in opcodes) <= 14_500
 
 
 def test_eight_warps_fit_an_sm(report, opcodes):

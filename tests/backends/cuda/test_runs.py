@@ -59,9 +59,10 @@ def test_a_run_that_cannot_fit_is_refused_before_it_allocates(ring, tmp_path):
     assert "cuMemAlloc" not in (tmp_path / "calls").read_text()
 
 
-def test_a_run_takes_one_graph_launch_for_many_cycles_and_gives_back_all_that_it_took(tmp_path):
+def test_waves_take_one_graph_launch_for_many_cycles_and_a_run_gives_back_all_that_it_took(tmp_path):
     bundle = compile_design(tmp_path, "counter", 1, ["sm_90"])
-    run(bundle, "--datasets", 64, "--cycles", 2000, status=0, env=environment(log=tmp_path / "calls"))
+    driver = environment(log=tmp_path / "calls") | {"GATEC_GPU_RESIDENT": "0"}
+    run(bundle, "--datasets", 64, "--cycles", 2000, status=0, env=driver)
     calls = Counter((tmp_path / "calls").read_text().split())
     assert 0 < calls["cuGraphLaunch"] < 2000 / 4
     for made, freed in [
@@ -90,6 +91,6 @@ def test_a_card_takes_the_latest_cubin_of_its_architecture(gpu, targets, chosen)
 
 
 def test_doctor_tests_each_card_and_names_one_that_fails():
-    done = gatec("doctor", status=3, env=environment(devices=2, fail="cuGraphLaunch@1"))
+    done = gatec("doctor", status=3, env=environment(devices=2, fail="cuLaunchKernel@1"))
     assert re.search(r"portable +passed\n +GPU 0 +passed\n +GPU 1 +FAILED: .*launch failed", done.stdout)
     assert "failed on GPU 1" in done.stderr

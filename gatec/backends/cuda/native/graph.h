@@ -16,6 +16,9 @@ struct graph {
     const int32_t *maker;        /* for each node: its item, or NONE */
     const int32_t *result;       /* for each operation: its node */
     const int32_t *load_cost;    /* for each node: the accesses that it takes to fetch */
+    const int32_t *class_of;     /* for each item: its class, which is 0 unless it has guards */
+    const int32_t *first_guard, *guard; /* class c waits for the items guard[first_guard[c]] up to the next class's */
+    const int32_t *is_guard;            /* for each item */
 };
 
 #define EACH_READ(g, item, i) for (int32_t i = (g)->start[item]; i < (g)->start[(item) + 1]; i++)

@@ -1,5 +1,6 @@
 /* Moves operations between chunks, by simulated annealing, so that fewer values are loaded and stored.
- * Chunks keep their waves, and an operation stays after what it reads and before what reads it.
+ * Guards stay where they are, chunks keep their waves and classes,
+ * and an operation stays after what it reads and before what reads it.
  */
 #include "graph.h"
 
@@ -14,7 +15,7 @@ struct refinement {
     const struct graph *g;
     int32_t *chunk_of;
     const int32_t *wave_of;
-    int32_t *size;
+    int32_t *size, *class_of; /* for each chunk */
     struct tally *tallies; /* a node's lie from g->first[node], like its users */
     int32_t *tally_count;
 };
@@ -45,6 +46,7 @@ static bool may_feed(const struct refinement *s, int32_t from, int32_t to) {
 }
 
 static bool may_move(const struct refinement *s, int32_t item, int32_t to) {
+    if (s->g->is_guard[item] || s->g->class_of[item] != s->class_of[to]) return false;
     EACH_READ(s->g, item, i)
         if (!may_feed(s, home(s, s->g->read[i]), to)) return false;
     int32_t result = s->g->result[item];
@@ -116,13 +118,14 @@ int32_t gatec_refine(const struct graph *g, int32_t limit, int32_t sweeps, int32
     struct arena arena = {0};
     struct refinement s = {
         .g = g, .chunk_of = chunk_of, .wave_of = wave_of,
-        .size = numbers(&arena, g->items),
+        .size = numbers(&arena, g->items), .class_of = numbers(&arena, g->items),
         .tallies = zeros(&arena, g->first[g->nodes], sizeof *s.tallies),
         .tally_count = numbers(&arena, g->nodes),
     };
     if (arena.failed) return release(&arena);
     for (int32_t item = 0; item < g->items; item++) {
         s.size[chunk_of[item]] += item < g->operations ? 1 : limit; /* a read has no room for company */
+        s.class_of[chunk_of[item]] = g->class_of[item];
         EACH_READ(g, item, i) count_reader(&s, g->read[i], chunk_of[item], 1);
     }
     uint64_t random = 0;

@@ -1,6 +1,6 @@
-/* Puts the items in an order that keeps their dependencies, and is otherwise close to the order of their places.
+/* Puts the items in an order that keeps their dependencies, and is otherwise close to the order of their numbers.
  *
- * It works from the end, so a item that was placed too late moves up to just before its first reader.
+ * It works from the end, so an item that was placed too late moves up to just before its first reader.
  */
 #include "graph.h"
 
@@ -28,7 +28,7 @@ static int32_t pop_greatest(struct heap *heap) {
 }
 
 /* All that leads to a read of a memory comes before all that does not, so that reads share their waves. */
-int32_t gatec_sequence(const struct graph *g, const int32_t *place, int32_t *items) {
+int32_t gatec_sequence(const struct graph *g, int32_t *items) {
     struct arena arena = {0};
     int32_t *unplaced_readers = numbers(&arena, g->items), *reads_ahead = numbers(&arena, g->items);
     int64_t *key = zeros(&arena, g->items, sizeof *key);
@@ -38,7 +38,7 @@ int32_t gatec_sequence(const struct graph *g, const int32_t *place, int32_t *ite
     for (int32_t node = 0; node < g->nodes; node++)
         if (g->maker[node] != NONE) unplaced_readers[g->maker[node]] += fanout(g, node);
     for (int32_t item = 0; item < g->items; item++) {
-        key[item] = item < g->operations ? place[item] : -1;
+        key[item] = item < g->operations ? item : -1;
         if (!unplaced_readers[item]) push(&ready, item);
     }
     for (int32_t left = g->items; left--;) {

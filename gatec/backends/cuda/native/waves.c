@@ -49,6 +49,14 @@ static bool is_ready(const struct cutting *s, int32_t item, int32_t chunk) {
     return true;
 }
 
+static bool guards_are_ready(const struct cutting *s, int32_t class) {
+    for (int32_t i = s->g->first_guard[class]; i < s->g->first_guard[class + 1]; i++) {
+        int32_t chunk = s->chunk_of[s->g->guard[i]];
+        if (chunk == NONE || s->wave_of[chunk] == s->wave) return false;
+    }
+    return true;
+}
+
 /* Makes a chunk of the items that are ready, if there are at least `enough` of them. */
 static void try_chunk(struct cutting *s, const int32_t *items, int32_t count, int32_t enough) {
     int32_t taken = 0;
@@ -67,7 +75,9 @@ static int32_t drop_placed(const struct cutting *s, int32_t *items, int32_t coun
     return left;
 }
 
-/* Fills in each item's chunk and each chunk's wave. A read of a memory is a chunk by itself. */
+/* Fills in each item's chunk and each chunk's wave. A read of a memory is a chunk by itself.
+ * The order has the items of each class together.
+ */
 int32_t gatec_make_waves(const struct graph *g, const int32_t *order, int32_t limit, int32_t ready_percent, int32_t *chunk_of,
                    int32_t *wave_of) {
     struct arena arena = {0};
@@ -87,8 +97,11 @@ int32_t gatec_make_waves(const struct graph *g, const int32_t *order, int32_t li
     for (; operation_count || read_count; s.wave++) {
         int32_t chunks_before = s.chunks;
         for (int32_t i = 0; i < read_count; i++) try_chunk(&s, reads + i, 1, 1);
-        for (int32_t start = 0, length; start < operation_count; start += length) {
-            length = segment_length(&s, operations + start, operation_count - start, limit);
+        for (int32_t start = 0, end = 0, length; start < operation_count; start += length) {
+            int32_t class = g->class_of[operations[start]];
+            while (end < operation_count && g->class_of[operations[end]] == class) end++;
+            length = segment_length(&s, operations + start, end - start, limit);
+            if (!guards_are_ready(&s, class)) continue;
             int32_t enough = s.chunks == chunks_before ? 1 : 1 + length * ready_percent / 100;
             try_chunk(&s, operations + start, length, enough);
         }

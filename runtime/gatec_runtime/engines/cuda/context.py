@@ -30,10 +30,12 @@ class Call:
     threads: int
     arguments: tuple[int, ...]
     rows: int = 1
+    block: int = BLOCK
+    shared_bytes: int = 0
 
     @property
     def blocks(self) -> int:
-        return max(1, -(-self.threads // BLOCK))
+        return max(1, -(-self.threads // self.block))
 
     @contextmanager
     def parameters(self) -> Iterator[int]:
@@ -48,11 +50,12 @@ class Stream:
 
     def __init__(self, handle: Any) -> None:
         self._handle = handle
+        self._leaving: list[NDArray[Any]] = []
 
     def launch(self, kernel: Call) -> None:
         with kernel.parameters() as parameters:
-            grid, block = (kernel.blocks, kernel.rows, 1), (BLOCK, 1, 1)
-            call("cuLaunchKernel", kernel.function, *grid, *block, 0, self._handle, parameters, 0)
+            grid, block = (kernel.blocks, kernel.rows, 1), (kernel.block, 1, 1)
+            call("cuLaunchKernel", kernel.function, *grid, *block, kernel.shared_bytes, self._handle, parameters, 0)
 
     def launch_graph(self, graph: Any) -> None:
         call("cuGraphLaunch", graph, self._handle)
@@ -73,9 +76,9 @@ class Stream:
             call("cuMemcpyDtoHAsync", array.ctypes.data, address, array.nbytes, self._handle)
 
     def upload(self, address: Address, array: NDArray[Any]) -> None:
-        array = np.ascontiguousarray(array)
-        self.start_upload(address, array)
-        self.finish()
+        """The same, for an array that is kept alive here until `finish`."""
+        self._leaving.append(np.ascontiguousarray(array))
+        self.start_upload(address, self._leaving[-1])
 
     def download(self, address: Address, shape: tuple[int, ...]) -> NDArray[np.uint64]:
         array = np.empty(shape, np.uint64)
@@ -91,6 +94,7 @@ class Stream:
 
     def finish(self) -> None:
         call("cuStreamSynchronize", self._handle)
+        self._leaving.clear()
 
 
 def name_of(device: Any) -> str:
@@ -187,7 +191,8 @@ def _add_kernel_node(graph: Any, before: list[Any], kernel: Call) -> Any:
     node = bindings().CUDA_KERNEL_NODE_PARAMS()
     node.func = kernel.function
     node.gridDimX, node.gridDimY, node.gridDimZ = kernel.blocks, kernel.rows, 1
-    node.blockDimX, node.blockDimY, node.blockDimZ = BLOCK, 1, 1
+    node.blockDimX, node.blockDimY, node.blockDimZ = kernel.block, 1, 1
+    node.sharedMemBytes = kernel.shared_bytes
     with kernel.parameters() as parameters:
         node.kernelParams = parameters
         return call("cuGraphAddKernelNode", graph, before, len(before), node)

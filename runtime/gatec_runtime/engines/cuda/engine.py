@@ -10,17 +10,21 @@ from gatec_runtime.bundle.cuda_program import load_program
 from gatec_runtime.engines.cuda.context import Context
 from gatec_runtime.engines.cuda.cycles import Cycles
 from gatec_runtime.engines.cuda.driver import DriverError, call, require_driver
+from gatec_runtime.engines.cuda.endings import Latch
 from gatec_runtime.engines.cuda.gpu import Gpu
 from gatec_runtime.engines.cuda.layout import MAX_THREADS, Layout
+from gatec_runtime.engines.cuda.recording import Recorder
 from gatec_runtime.engines.cuda.storage import Storage
 from gatec_runtime.engines.cuda.vectors import Vectors
-from gatec_runtime.engines.engine import Burst, Mismatches, Setup
+from gatec_runtime.engines.engine import Burst, Endings, History, Mismatches, Setup, Until, Watch
 from gatec_runtime.errors import RunError
 from gatec_runtime.support.values import Words
 
 
 class CudaEngine:
-    """The `Engine` of `gatec_runtime.engines.engine`, on the GPU whose ordinal is `setup.device`."""
+    """An `Engine` that is `Latching` and `Recording`, on the GPU whose ordinal is `setup.device`."""
+
+    _recorder: Recorder
 
     def __init__(self, bundle: Bundle, setup: Setup) -> None:
         layout = Layout(bundle.plan, load_program(bundle), setup)
@@ -34,7 +38,7 @@ class CudaEngine:
         try:
             with self._on_the_gpu():
                 _require_memory(layout.total_bytes())
-                gpu = Gpu(self._context, bundle, layout)
+                self._gpu = gpu = Gpu(self._context, bundle, layout)
                 self._storage = [Storage(gpu, group) for group in groups]
                 self._cycles = Cycles(gpu, self._storage)
                 self._vectors = Vectors(gpu, self._cycles)
@@ -45,7 +49,26 @@ class CudaEngine:
 
     def run(self, burst: Burst) -> Mismatches | None:
         with self._on_the_gpu():
-            return self._vectors.run(burst)
+            if not burst.record:
+                return self._vectors.run(burst)
+            with self._recorder.recording(burst) as keep_cycle:
+                return self._vectors.run(burst, keep_cycle)
+
+    def watch_endings(self, until: Until) -> bool:
+        with self._on_the_gpu():
+            self._vectors.latch = Latch(self._gpu, self._cycles, self._storage, until, self._vectors.port_bits)
+        return False
+
+    def endings(self) -> Endings:
+        assert self._vectors.latch
+        return self._vectors.latch.endings()
+
+    def watch_state(self, watch: Watch) -> None:
+        with self._on_the_gpu():
+            self._recorder = Recorder(self._gpu, self._cycles, self._storage, watch)
+
+    def history(self) -> History:
+        return self._recorder.history
 
     def read_state(self, group: int, start: int, stop: int) -> Words:
         with self._on_the_gpu():

@@ -38,9 +38,9 @@ class Gpu:
         if items:
             self.stream.launch(self.support(name, items, *arguments))
 
-    def zeros(self, size: int) -> Address:
+    def filled(self, size: int, word: int = 0) -> Address:
         address = self.context.allocate(size)
-        self.stream.fill(address, size)
+        self.stream.fill(address, size, word)
         return address
 
     def table(self, array: NDArray[Any]) -> Address:

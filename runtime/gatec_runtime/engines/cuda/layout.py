@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gatec_runtime.bundle import Bundle
-from gatec_runtime.bundle.cuda_program import TILE, Program, load_program
+from gatec_runtime.bundle.cuda_program import LIMB_BITS, TILE, Program, load_program
 from gatec_runtime.bundle.plan import Exchange, Memory, Part, Plan, Port
+from gatec_runtime.engines.cuda import ways
 from gatec_runtime.engines.cuda.limbs import LIMB, limb_count
 from gatec_runtime.engines.engine import Setup
 from gatec_runtime.support.values import value_size, word_count
@@ -18,7 +19,10 @@ STAGING_BYTES = 16 << 20
 MAX_THREADS = 1 << 30
 """For one group: its kernels take the distance between two outputs as 32 bits."""
 
-_MAX_STRETCH = 256
+_MAX_STRETCH = 1024  # one launch may run them all, and a display allows it about two seconds
+_MANY_INSTANCES = 16  # these three are reasoned from counts of instructions, and not timed
+_SHALLOW = 32
+_WIDE_TABLE = 128
 _ALIGNMENT = 512
 _INSTRUCTION_BYTES = 16
 
@@ -62,14 +66,28 @@ class Layout:
         wired = self.part.wirings[wiring]
         return _tiled_bytes(self.threads(wired.group), self.program.kernels[wired.kernel].scratch_slots)
 
+    def by_lane(self, group: int, memory: int) -> bool:
+        """Whether each lane has a thread for its accesses. That takes 32 times the warps, and pays if addresses differ.
+
+        They seldom do in the tables and small buffers of a block that is repeated many times.
+        """
+        shape, few = self.memories(group)[memory], len(self.part.groups[group].instances) < _MANY_INSTANCES
+        if self.is_shared(group, memory):
+            return ways.chosen(ways.BY_LANE, few and shape.width <= _WIDE_TABLE)
+        wasteful = shape.width < 4 and shape.depth > _SHALLOW**2  # a cell is a byte at least
+        return ways.chosen(ways.BY_LANE, (few or shape.depth > _SHALLOW) and not wasteful)
+
     def memory_bytes(self, group: int) -> list[int]:
         instances, threads = len(self.part.groups[group].instances), self.threads(group)
-        return [
-            memory.depth * (instances * 8 * word_count(memory.width))
-            if self.is_shared(group, number)
-            else memory.depth * memory.width * threads * 4
-            for number, memory in enumerate(self.memories(group))
-        ]
+        sizes = []
+        for number, memory in enumerate(self.memories(group)):
+            if self.is_shared(group, number):
+                sizes.append(memory.depth * instances * 8 * word_count(memory.width))
+            elif self.by_lane(group, number):
+                sizes.append(memory.depth * -(-memory.width // LIMB_BITS) * cell_bytes(memory.width) * threads * 32)
+            else:
+                sizes.append(memory.depth * memory.width * threads * 4)
+        return sizes
 
     @cached_property
     def inputs(self) -> list[Port]:
@@ -93,9 +111,18 @@ class Layout:
 
     @cached_property
     def stretch(self) -> int:
-        """The most cycles whose vectors cross to the GPU in one transfer."""
+        """The most cycles that are started at once, whose packed inputs and outputs the GPU holds."""
+        packed = (self.input_bits + self.output_bits) * self.signal_bytes
+        return max(1, min(_MAX_STRETCH, STAGING_BYTES // max(1, packed)))
+
+    @cached_property
+    def crowded_stretch(self) -> int:
+        """The same if every port's values, expected values and masks must cross."""
         values = sum(value_size(port.width) for port in self.inputs + 3 * self.outputs)
-        return max(1, min(_MAX_STRETCH, STAGING_BYTES // max(1, values * self.words * 32)))
+        return max(1, min(self.stretch, STAGING_BYTES // max(1, values * self.words * 32)))
+
+    def room(self, ports: list[Port]) -> int:
+        return sum(self.setup.datasets * self.crowded_stretch * value_size(port.width) for port in ports)
 
     @cached_property
     def upload_bytes(self) -> int:
@@ -121,18 +148,22 @@ class Layout:
         sizes += [self.stretch * bits * self.signal_bytes for bits in (self.input_bits, self.output_bits)]
         sizes += 2 * [self.upload_bytes, self.download_bytes]
         sizes.append(8 * self.setup.datasets * (1 + self.widest_output_words) + 8 * len(self.plan.outputs))
-        held = [0]
+        held, code = [0], _INSTRUCTION_BYTES * (1 + self.program.resident)
         for group in range(len(self.part.groups)):
             held += [self.state_bytes(group), self.state_bytes(group), *self.memory_bytes(group)]
         for number, wiring in enumerate(self.part.wirings):
             routine = self.program.kernels[wiring.kernel]
             sizes += [self.scratch_bytes(number), _tiled_bytes(wiring.inputs.shape[1], len(wiring.inputs))]
-            sizes.append(routine.records.nbytes + _INSTRUCTION_BYTES * (routine.operations + routine.accesses))
+            sizes.append(routine.records.nbytes + code * (routine.operations + routine.accesses))
         sizes.append(min(STAGING_BYTES, 64 * max(held)))  # a value on its way to a memory may have one bit in 64
         return sum(-(-size // _ALIGNMENT) * _ALIGNMENT for size in sizes + held)
 
     def _vector_bytes(self, ports: list[Port]) -> int:
-        return sum(8 + self.setup.datasets * self.stretch * value_size(port.width) for port in ports)
+        return 8 * len(ports) + self.room(ports)
+
+
+def cell_bytes(width: int) -> int:
+    return min(value_size(width), LIMB_BITS // 8)
 
 
 def _tiled_bytes(threads: int, slots: int) -> int:

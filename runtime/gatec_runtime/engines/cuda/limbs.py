@@ -10,12 +10,16 @@ from numpy.typing import NDArray
 from gatec_runtime.bundle.cuda_program import LIMB_BITS
 from gatec_runtime.support.values import value_size
 
-_FIELDS = (
-    *("values", "dataset_stride", "step_stride", "value_bytes"),
-    *("packed", "packed_bit_stride", "packed_step_stride"),
-    *("first_bit", "bits", "key"),
+
+def record_type(fields: str) -> np.dtype[Any]:
+    """For a structure of 64-bit numbers and addresses. `name:2` is an array."""
+    parts = (field.partition(":") for field in fields.split())
+    return np.dtype([(name, np.uint64, (int(count),) if count else ()) for name, _, count in parts])
+
+
+LIMB = record_type(
+    "values dataset_stride step_stride value_bytes packed packed_bit_stride packed_step_stride first_bit bits key"
 )
-LIMB = np.dtype([(name, np.uint64) for name in _FIELDS])
 
 Limbs = NDArray[Any]
 

@@ -5,7 +5,7 @@ Values cross as the host has them. The GPU packs, unpacks and compares them.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from gatec_runtime.bundle.plan import Indices, Port
 from gatec_runtime.engines.cuda.context import Address, Context
 from gatec_runtime.engines.cuda.cycles import Cycles
 from gatec_runtime.engines.cuda.driver import call
+from gatec_runtime.engines.cuda.endings import Latch
 from gatec_runtime.engines.cuda.gpu import Gpu
 from gatec_runtime.engines.cuda.layout import Layout
 from gatec_runtime.engines.cuda.limbs import LIMB, cut_into_limbs
@@ -111,33 +112,62 @@ class Vectors:
         self._inputs = _Packed(cycles.applied, layout.part.input_ports, layout.inputs, layout.signal_bytes)
         self._outputs = _Packed(cycles.sampled, layout.part.output_ports, layout.outputs, layout.signal_bytes)
 
-        port_bits = np.zeros(len(layout.plan.outputs), PORT_BITS)
+        self.latch: Latch | None = None
+        self.port_bits = port_bits = np.zeros(len(layout.plan.outputs), PORT_BITS)
         for port, first_bit in self._outputs.first_bit.items():
             port_bits[port] = first_bit, self._outputs.width[port]
         self._port_bits = gpu.table(port_bits)
         self._first_wrong = context.allocate(8 * layout.setup.datasets)
-        self._seen = gpu.zeros(8 * layout.setup.datasets * layout.widest_output_words)
+        self._seen = gpu.filled(8 * layout.setup.datasets * layout.widest_output_words)
+        self._wrong, self._wrong_bytes = 0, 0
 
-    def run(self, burst: Burst) -> Mismatches | None:
-        layout = self._gpu.layout
+    def run(self, burst: Burst, before_commit: Callable[[int], None] | None = None) -> Mismatches | None:
         if burst.expected:
-            self._gpu.stream.fill(self._first_wrong, 8 * layout.setup.datasets, 0xFFFFFFFF)
-        for number, start in enumerate(range(0, burst.cycles, layout.stretch)):
+            self._clear_mismatches(burst)
+        stretch = self._stretch(burst)
+        for number, start in enumerate(range(0, burst.cycles, stretch)):
             trip = self._trips[number % 2]
             trip.finish()
-            self._start(trip, burst, slice(start, min(start + layout.stretch, burst.cycles)))
+            self._start(trip, burst, slice(start, min(start + stretch, burst.cycles)), before_commit)
         for trip in self._trips:
             trip.finish()
         return self._mismatches(burst) if burst.expected else None
 
-    def _start(self, trip: _Trip, burst: Burst, cycles: slice) -> None:
+    def _stretch(self, burst: Burst) -> int:
+        """As many cycles as there is room for. Random and steady values take none for each cycle."""
+        layout = self._gpu.layout
+        sent = [(values, self._inputs.width[port]) for port, values in burst.inputs.items()]
+        for port, each in burst.expected.items():
+            sent += [(values, self._outputs.width[port]) for values in (each.values, each.mask) if values is not None]
+        room, up = layout.room(layout.inputs + 2 * layout.outputs), 0
+        for values, width in sent:
+            if not isinstance(values, Random):
+                size = value_size(width) * (len(values) if values.strides[0] else 1)
+                room, up = (room, up + size) if values.shape[1] > 1 and values.strides[1] else (room - size, up)
+        down = layout.setup.datasets * sum(value_size(self._outputs.width[port]) for port in burst.outputs)
+        crossing = ((room, up), (layout.room(layout.outputs), down))
+        return min([layout.stretch, *(space // size for space, size in crossing if size)])
+
+    def _clear_mismatches(self, burst: Burst) -> None:
+        gpu, size = self._gpu, burst.cycles * len(burst.expected) * self._gpu.layout.signal_bytes
+        if size > self._wrong_bytes:
+            self._wrong_bytes = max(size, 2 * self._wrong_bytes)
+            self._wrong = gpu.context.allocate(self._wrong_bytes)
+        gpu.stream.fill(self._wrong, size)
+        gpu.stream.fill(self._first_wrong, 8 * gpu.layout.setup.datasets, 0xFFFFFFFF)
+
+    def _start(self, trip: _Trip, burst: Burst, cycles: slice, before_commit: Callable[[int], None] | None) -> None:
         gpu, words, setup = self._gpu, self._gpu.layout.words, self._gpu.layout.setup
         count = cycles.stop - cycles.start
         sizes = (count, words, setup.datasets)
 
         inputs, input_limbs = trip.send_limbs(self._input(trip, burst, port, cycles) for port in self._inputs.width)
-        expected, expected_limbs = self._send_compared(trip, {p: e.values for p, e in burst.expected.items()}, cycles)
-        masks, _ = self._send_compared(trip, {p: e.mask for p, e in burst.expected.items()}, cycles)
+        expected, expected_limbs = self._send_compared(
+            trip, {p: e.values for p, e in burst.expected.items()}, cycles, list(burst.expected)
+        )
+        masks, _ = self._send_compared(
+            trip, {p: e.mask for p, e in burst.expected.items()}, cycles, range(len(burst.expected))
+        )
         wanted = {
             port: trip.down.take_values(setup.datasets, count, self._outputs.width[port]) for port in burst.outputs
         }
@@ -148,10 +178,14 @@ class Vectors:
         gpu.stream.wait_for(trip.uploaded)
         first = (burst.first_cycle + cycles.start, setup.first_dataset)
         gpu.run("pack", input_limbs * count * words, inputs, *sizes, *first)
-        self._cycles.run(count, burst.commit)
+        numbers = range(burst.first_cycle, burst.first_cycle + burst.cycles)[cycles]
+        self._cycles.run(numbers, burst.commit, before_commit)
+        if self.latch and burst.commit:
+            self.latch.look(numbers, is_last=cycles.stop == burst.cycles)
         gpu.run("unpack", output_limbs * count * words, outputs, *sizes)
         if burst.expected:
-            gpu.run("compare", expected_limbs * count * words, expected, masks, *sizes, cycles.start, self._first_wrong)
+            found = (cycles.start, self._first_wrong, self._wrong, len(burst.expected))
+            gpu.run("compare", expected_limbs * count * words, expected, masks, *sizes, *found)
             self._keep_wrong_values(cycles)
         gpu.stream.record(trip.computed)
 
@@ -166,9 +200,13 @@ class Vectors:
             return self._inputs.whole(port, _NO_VALUES, values.key)
         return self._inputs.whole(port, trip.send(values, cycles, self._inputs.width[port]))
 
-    def _send_compared(self, trip: _Trip, arrays: Mapping[int, Any], cycles: slice) -> tuple[Address, int]:
+    def _send_compared(
+        self, trip: _Trip, arrays: Mapping[int, Any], cycles: slice, keys: Iterable[int]
+    ) -> tuple[Address, int]:
         places = {port: trip.send(values, cycles, self._outputs.width[port]) for port, values in arrays.items()}
-        return trip.send_limbs(self._outputs.whole(port, place, key=port) for port, place in places.items())
+        return trip.send_limbs(
+            self._outputs.whole(port, places[port], key) for port, key in zip(places, keys, strict=True)
+        )
 
     def _keep_wrong_values(self, cycles: slice) -> None:
         layout, seen_words = self._gpu.layout, self._gpu.layout.widest_output_words
@@ -182,7 +220,10 @@ class Vectors:
         wrong = first_wrong != _NONE_WRONG
         words = max(word_count(self._outputs.width[port]) for port in burst.expected)
         seen = np.zeros((layout.setup.datasets, words), np.uint64)
+        lanes = {}
         if wrong.any():
+            marks = stream.download(self._wrong, (burst.cycles, len(burst.expected), layout.words // 2))
+            lanes = {port: marks[:, place] for place, port in enumerate(burst.expected) if marks[:, place].any()}
             seen[wrong] = stream.download(self._seen, (len(seen), layout.widest_output_words))[wrong, :words]
         cycle = np.where(wrong, (first_wrong >> 32).astype(np.int64) + burst.first_cycle, -1)
-        return Mismatches(cycle, np.where(wrong, first_wrong & 0xFFFFFFFF, 0).astype(np.int32), seen)
+        return Mismatches(cycle, np.where(wrong, first_wrong & 0xFFFFFFFF, 0).astype(np.int32), seen, lanes)

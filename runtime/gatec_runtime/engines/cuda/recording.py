@@ -1,0 +1,94 @@
+"""Keeps a burst's history on the GPU, so that only the watched state crosses, once a burst."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from gatec_runtime.bundle.cuda_program import TILE
+from gatec_runtime.engines.cuda.context import Address
+from gatec_runtime.engines.cuda.cycles import Cycles
+from gatec_runtime.engines.cuda.gpu import Gpu
+from gatec_runtime.engines.cuda.limbs import record_type
+from gatec_runtime.engines.cuda.storage import Storage
+from gatec_runtime.engines.cuda.wiring import WiredKernel
+from gatec_runtime.engines.engine import Burst, History, Overwritten, Watch
+from gatec_runtime.support.values import Words, word_count
+
+WATCHED_SLOT = record_type("copies:2 thread slots")
+
+
+@dataclass(frozen=True, eq=False)
+class _Log:
+    """What the write ports of one memory replace."""
+
+    kernel: WiredKernel | None
+    limbs: Address
+    limb_count: int
+    shape: tuple[int, int, int, int]
+    """Of one cycle: instances, data sets, ports, and the words of an entry."""
+
+
+class Recorder:
+    history: History
+
+    def __init__(self, gpu: Gpu, cycles: Cycles, storage: list[Storage], watch: Watch) -> None:
+        self._gpu, self._cycles, self._watch = gpu, cycles, watch
+        first_word, skipped = divmod(watch.datasets.start, 64)
+        self._words = word_count(skipped + len(watch.datasets))
+        self._places = 64 * self._words * np.arange(len(watch.slots), dtype=np.int64) + skipped
+        group, instance, slot = watch.slots.reshape(-1, 3).T.astype(np.int64)
+        table = np.zeros(len(slot), WATCHED_SLOT)
+        table["copies"] = np.array([each.state.copies for each in storage])[group] + 4 * TILE * slot[:, None]
+        table["thread"] = instance * gpu.layout.words + 2 * first_word
+        table["slots"] = np.array([each.state.slots for each in storage])[group]
+        self._slots = gpu.table(table)
+        self._logs = [self._log(storage[group], group, memory) for group, memory in watch.memories]
+
+    @contextmanager
+    def recording(self, burst: Burst) -> Iterator[Callable[[int], None]]:
+        """Gives what `Cycles.run` is to call in each cycle of the burst."""
+        gpu, datasets = self._gpu, self._watch.datasets
+        shapes = [(burst.cycles + 1, len(self._places) * self._words)]
+        shapes += [(burst.cycles, *log.shape) for log in self._logs]
+        sizes = [8 * int(np.prod(shape[1:])) for shape in shapes]
+        with ExitStack() as stack:
+            rows, *logs = (stack.enter_context(gpu.context.borrowed((burst.cycles + 1) * size)) for size in sizes)
+            for address, size in zip(logs, sizes[1:], strict=True):
+                gpu.stream.fill(address, burst.cycles * size)
+
+            def keep_state(row: int) -> None:
+                where = (rows + row * sizes[0], self._slots, 2 * self._words)
+                gpu.run("record_state", sizes[0] // 4, *where, self._cycles.turn)
+
+            def keep_cycle(cycle: int) -> None:
+                keep_state(cycle - burst.first_cycle)
+                for log, address, size in zip(self._logs, logs, sizes[1:], strict=True):
+                    if log.kernel:
+                        entries = (datasets.start, len(datasets), address + (cycle - burst.first_cycle) * size)
+                        arguments = (log.limbs, log.limb_count, *entries, *log.kernel.operands(self._cycles.turn))
+                        gpu.run("log_writes", log.shape[0] * len(datasets), *arguments)
+
+            yield keep_cycle
+            keep_state(burst.cycles)
+            state, *entries = map(gpu.stream.download, [rows, *logs], shapes)
+        self.history = History(state, self._places, 1, tuple(map(self._overwritten, entries)))
+
+    def _log(self, storage: Storage, group: int, memory: int) -> _Log:
+        limbs, writer = storage.memories[memory].limbs.copy(), None
+        for kernel in self._cycles.kernels:
+            for number, record, ports, _ in kernel.routine.writes.tolist() if kernel.group == group else ():
+                if number == memory:
+                    writer, limbs["record"], limbs["ports"] = kernel, record, ports
+        instances, entry = len(self._gpu.layout.part.groups[group].instances), 1 + -(-len(limbs) // 2)
+        shape = (instances, len(self._watch.datasets), int(limbs["ports"][0]), entry)
+        return _Log(writer, self._gpu.table(limbs), len(limbs), shape)
+
+    def _overwritten(self, entries: Words) -> Overwritten:
+        cycle, instance, dataset, _ = used = np.nonzero(entries[..., 0])
+        row = entries[used][:, 0].astype(np.int64) - 1
+        places = np.column_stack([cycle, instance, self._watch.datasets.start + dataset, row])
+        return Overwritten(places, np.ascontiguousarray(entries[used][:, 1:]))

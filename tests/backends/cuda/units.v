@@ -1,0 +1,19 @@
+// Eight units that take turns, and a RAM.
+module units (input clk, input [7:0] x, output [15:0] y);
+  reg [7:0] turn = 1;
+  reg [127:0] totals = 0;
+  always @(posedge clk) turn <= {turn[6:0], turn[7]};
+  genvar g;
+  generate
+    for (g = 0; g < 8; g = g + 1) begin : unit
+      always @(posedge clk) if (turn[g]) totals[16*g+:16] <= totals[16*g+:16] * (totals[16*g+:16] ^ x) + x + g;
+    end
+  endgenerate
+  assign y = totals[15:0] ^ totals[127:112] ^ totals[63:48];
+endmodule
+
+module ram (input clk, input write, input [9:0] address, input [31:0] data, output [31:0] word);
+  reg [31:0] cells[0:1023];
+  assign word = cells[address];
+  always @(posedge clk) if (write) cells[address] <= data;
+endmodule
