@@ -68,7 +68,7 @@ def render(kernel: Kernel, schedule: Schedule) -> Rendered:
 
 
 def support_source() -> str:
-    return _joined("common", "memories", "support")
+    return _joined("common", "memories", "support", "toggles")
 
 
 def resident_source(kernels: Sequence[Rendered]) -> str:

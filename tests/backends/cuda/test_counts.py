@@ -12,13 +12,15 @@ from gatec_runtime.engines.cuda.ways import BY_LANE, RESIDENT, SKIP_IDLE
 from tests.fake_cuda import environment
 from tests.tools import ROOT, gatec
 
+UNITS = Path(__file__).with_name("units.v")
+
 
 @pytest.fixture(autouse=True)
 def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def build(top, source=Path(__file__).with_name("units.v")):
+def build(top, source=UNITS):
     return compiler.compile(source, top=top, clocks=["clk"], targets=["cpu", "sm_90"], output=top)
 
 
@@ -45,12 +47,31 @@ def test_lanes_with_addresses_of_their_own_reach_a_memory_side_by_side():
     assert 0 < as_chosen["longest_thread"] < 0.15 * by_word["longest_thread"]
 
 
-def test_a_core_runs_to_its_ends_without_the_host():
-    programs = np.random.default_rng(0).integers(1 << 32, size=(1, 4096, 256), dtype=np.uint32)
-    programs[0, :, 0] = 100 + np.arange(4096) % 150
+def test_what_crosses_for_toggle_counts_does_not_grow_with_the_cycles():
+    build("units")
+    run = ["units", "--random", 1, "--datasets", 64, "--saif", "units.saif", "--saif-nets", "totals", "--cycles"]
+    short, long = (counted(*run, cycles)["copied_bytes"] for cycles in (10, 110))
+    assert long - short < 1000  # the state alone is 1,088 bytes a cycle
+
+
+def programs_ending_after(instructions):
+    programs = np.random.default_rng(0).integers(1 << 32, size=(1, len(instructions), 256), dtype=np.uint32)
+    programs[0, :, 0] = instructions
     np.save("programs.npy", programs)
     build("core", ROOT / "benchmarks" / "gpu" / "core.v")
-    run = ["core", "--image", "ram=programs.npy", "--reset", "rst", "--until", "done", "--cycles", 256]
+    return programs, ["core", "--image", "ram=programs.npy", "--reset", "rst", "--until", "done", "--cycles", 256]
+
+
+def test_toggles_are_counted_on_the_device_as_on_the_host():
+    _, run = programs_ending_after(5 + np.arange(70) % 20)
+    run += ["--cycles", 32, "--datasets-at-once", 64]
+    gatec("run", *run, "--saif", "host.saif", "--device", "cpu")
+    counted(*run, "--saif", "device.saif")
+    assert Path("device.saif").read_text() == Path("host.saif").read_text()
+
+
+def test_a_core_runs_to_its_ends_without_the_host():
+    programs, run = programs_ending_after(100 + np.arange(4096) % 150)
     counts = counted(*run, "--report", "report.json", races=False)
     ends = [result["cycle"] for result in json.loads(Path("report.json").read_text())["results"]]
     assert ends == (programs[0, :, 0] + 4).tolist()

@@ -5,7 +5,7 @@ import pytest
 
 from gatec.backends.cuda import nvrtc
 from gatec.backends.cuda.render import resident_source, support_source
-from gatec_runtime.engines.cuda import endings, limbs, memories, recording, resident, vectors
+from gatec_runtime.engines.cuda import endings, limbs, memories, recording, resident, toggles, vectors
 from gatec_runtime.errors import RunError
 
 SUPPORT = {
@@ -13,6 +13,8 @@ SUPPORT = {
     "Access": memories.ACCESS,
     "PortBits": vectors.PORT_BITS,
     "WatchedWord": endings.WATCHED_WORD,
+    "Node": toggles.NODE,
+    "Cone": toggles.CONE,
     "WatchedSlot": recording.WATCHED_SLOT,
 }
 

@@ -18,6 +18,8 @@ from gatec_runtime.engines.cuda.storage import Storage
 from gatec_runtime.engines.cuda.wiring import WiredKernel
 
 Waves = list[list[Call]]
+Steps = Sequence[Callable[[int], None]]
+"""Each is given a cycle's number."""
 
 _CYCLES_A_GRAPH = 16
 _FEW_CALLS = 32  # a cycle with more is long enough to hide its own graph's launch
@@ -36,13 +38,14 @@ class Cycles:
         """Which copy of the state is the present one."""
         self.applied = gpu.context.allocate(layout.stretch * layout.input_bits * layout.signal_bytes)
         self.sampled = gpu.context.allocate(layout.stretch * layout.output_bits * layout.signal_bytes)
-        self._signals = gpu.filled(part.signal_count * layout.signal_bytes)
-        gpu.stream.fill(self._signals + layout.signal_bytes, layout.signal_bytes, 0xFFFFFFFF)
+        self.signals = gpu.filled(part.signal_count * layout.signal_bytes)
+        gpu.stream.fill(self.signals + layout.signal_bytes, layout.signal_bytes, 0xFFFFFFFF)
         self._counters = gpu.filled(16)
+        self._first_cycle = 0
         self._watched: Address = 0
         self._output_signals = gpu.table(part.output_signals.astype(np.uint32))
         self.kernels = [
-            WiredKernel(gpu, number, storage[wiring.group], self._signals) for number, wiring in enumerate(part.wirings)
+            WiredKernel(gpu, number, storage[wiring.group], self.signals) for number, wiring in enumerate(part.wirings)
         ]
 
         self._gathered = gpu.context.allocate(layout.send_bytes)
@@ -53,19 +56,25 @@ class Cycles:
         self._graphs: dict[tuple[int, bool, bool, int], list[Any]] = {}
         self._resident: Resident | None = None
         if words := words_a_block(layout, attribute(layout.setup.device, "MULTIPROCESSOR_COUNT")):
-            buffers = (self._signals, self.applied, self.sampled, self._output_signals)
+            buffers = (self.signals, self.applied, self.sampled, self._output_signals)
             self._resident = Resident(gpu, self.kernels, words, buffers)
+
+    def sampled_in(self, cycle: int) -> Address:
+        """The outputs of a cycle of the latest stretch."""
+        layout = self._gpu.layout
+        return self.sampled + (cycle - self._first_cycle) * layout.output_bits * layout.signal_bytes
 
     def watch_word(self, watched: Address) -> None:
         """Look at a `struct WatchedWord` at the start of every committed cycle."""
         self._watched = watched
         self._graphs.clear()
 
-    def run(self, cycles: range, commit: bool, before_commit: Callable[[int], None] | None = None) -> None:
+    def run(self, cycles: range, commit: bool, before_commit: Steps = ()) -> None:
         """Start a stretch. It may still be running when this returns.
 
         `before_commit` may start work that sees a cycle's scratch and the state and memories that the cycle found.
         """
+        self._first_cycle = cycles.start
         if before_commit:
             self._resident = None  # for good, since it may keep its flags in shared memory
         if self._resident:
@@ -85,7 +94,8 @@ class Cycles:
                 if exchange is not None:
                     self._exchange(exchange)
             if before_commit:
-                before_commit(cycles.start)
+                for step in before_commit:
+                    step(cycles.start)
                 for write in self._writes(self.turn):
                     stream.launch(write)
             self.turn = (self.turn + count * commit) % 2
@@ -108,7 +118,7 @@ class Cycles:
         mailbox[exchange.first_row : exchange.first_row + len(sent)] = sent
         link.meet(exchange.number)
         np.take(mailbox, exchange.receive_rows, axis=0, out=received, mode="clip")
-        stream.start_upload(self._signals + exchange.first_received * layout.signal_bytes, received)
+        stream.start_upload(self.signals + exchange.first_received * layout.signal_bytes, received)
 
     def _graphs_for(self, commit: bool, writes: bool, count: int) -> list[Any]:
         key = (self.turn, commit, writes, count)
@@ -122,7 +132,7 @@ class Cycles:
     def _segments(self, turn: int, commit: bool, writes: bool) -> list[Waves]:
         """One cycle, cut at its exchanges."""
         gpu, layout = self._gpu, self._gpu.layout
-        signals, words, counters = self._signals, layout.words, self._counters
+        signals, words, counters = self.signals, layout.words, self._counters
         first_input = signals + 2 * layout.signal_bytes
         segments = [[[gpu.support("apply_inputs", layout.input_bits * words, first_input, self.applied, counters)]]]
         if commit and self._watched:

@@ -42,11 +42,16 @@ class Latch:
             tables = (gpu.table(word.first_row.astype(np.uint64)), gpu.table(word.mask), self._records)
             cycles.watch_word(gpu.table(np.array([(*place, *tables, self._starts[-1])], WATCHED_WORD)))
 
+    @property
+    def records(self) -> tuple[int, int]:
+        """Their address, and the words of each."""
+        return self._records, self._starts[-1]
+
     def look(self, cycles: range, is_last: bool) -> None:
         """Start on a stretch that has just been started. After a burst's last, the records come to the host."""
         gpu, layout = self._gpu, self._gpu.layout
-        records = (self._records, self._starts[-1], self._starts[0], self._ports, len(self._starts))
-        sampled = (self._cycles.sampled, layout.output_bits, layout.words, cycles.start, len(cycles))
+        records = (*self.records, self._starts[0], self._ports, len(self._starts))
+        sampled = (self._cycles.sampled_in(cycles.start), layout.output_bits, layout.words, cycles.start, len(cycles))
         gpu.run("latch_endings", len(self._host), *records, *sampled)
         if is_last:
             gpu.stream.start_download(self._host, self._records)

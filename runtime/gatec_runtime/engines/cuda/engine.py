@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.bundle.cuda_program import load_program
@@ -15,16 +16,18 @@ from gatec_runtime.engines.cuda.gpu import Gpu
 from gatec_runtime.engines.cuda.layout import MAX_THREADS, Layout
 from gatec_runtime.engines.cuda.recording import Recorder
 from gatec_runtime.engines.cuda.storage import Storage
+from gatec_runtime.engines.cuda.toggles import Toggles, bytes_needed
 from gatec_runtime.engines.cuda.vectors import Vectors
-from gatec_runtime.engines.engine import Burst, Endings, History, Mismatches, Setup, Until, Watch
+from gatec_runtime.engines.engine import Burst, Endings, History, Mismatches, Setup, Toggling, Until, Watch
 from gatec_runtime.errors import RunError
 from gatec_runtime.support.values import Words
 
 
 class CudaEngine:
-    """An `Engine` that is `Latching` and `Recording`, on the GPU whose ordinal is `setup.device`."""
+    """An `Engine` that is `Latching`, `Recording` and `Counting`, on the GPU whose ordinal is `setup.device`."""
 
     _recorder: Recorder
+    _toggles: Toggles | None = None
 
     def __init__(self, bundle: Bundle, setup: Setup) -> None:
         layout = Layout(bundle.plan, load_program(bundle), setup)
@@ -48,11 +51,22 @@ class CudaEngine:
             raise
 
     def run(self, burst: Burst) -> Mismatches | None:
+        with self._on_the_gpu(), ExitStack() as stack:
+            steps = [stack.enter_context(self._recorder.recording(burst))] if burst.record else []
+            if self._toggles and burst.commit:
+                steps.append(partial(self._toggles.count, latch=self._vectors.latch))
+            return self._vectors.run(burst, steps)
+
+    def count_toggles(self, cone: Toggling) -> bool:
         with self._on_the_gpu():
-            if not burst.record:
-                return self._vectors.run(burst)
-            with self._recorder.recording(burst) as keep_cycle:
-                return self._vectors.run(burst, keep_cycle)
+            if fits := bytes_needed(cone, self._gpu.layout.words) < call("cuMemGetInfo")[0] // 2:
+                self._toggles = Toggles(self._gpu, self._cycles, self._storage, cone)
+        return bool(fits)
+
+    def toggles(self) -> Words:
+        assert self._toggles
+        with self._on_the_gpu():
+            return self._toggles.totals()
 
     def watch_endings(self, until: Until) -> bool:
         with self._on_the_gpu():

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gatec_runtime.bundle.cuda_program import TILE
 from gatec_runtime.engines.cuda.context import Address
@@ -19,6 +21,16 @@ from gatec_runtime.engines.engine import Burst, History, Overwritten, Watch
 from gatec_runtime.support.values import Words, word_count
 
 WATCHED_SLOT = record_type("copies:2 thread slots")
+
+
+def slot_table(storage: list[Storage], slots: NDArray[np.int32], words: int, first_word: int = 0) -> NDArray[Any]:
+    """From a group, an instance's place and a slot in each row."""
+    group, instance, slot = slots.reshape(-1, 3).T.astype(np.int64)
+    table = np.zeros(len(slot), WATCHED_SLOT)
+    table["copies"] = np.array([each.state.copies for each in storage]).reshape(-1, 2)[group] + 4 * TILE * slot[:, None]
+    table["thread"] = instance * words + first_word
+    table["slots"] = np.array([each.state.slots for each in storage])[group]
+    return table
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +52,7 @@ class Recorder:
         first_word, skipped = divmod(watch.datasets.start, 64)
         self._words = word_count(skipped + len(watch.datasets))
         self._places = 64 * self._words * np.arange(len(watch.slots), dtype=np.int64) + skipped
-        group, instance, slot = watch.slots.reshape(-1, 3).T.astype(np.int64)
-        table = np.zeros(len(slot), WATCHED_SLOT)
-        table["copies"] = np.array([each.state.copies for each in storage])[group] + 4 * TILE * slot[:, None]
-        table["thread"] = instance * gpu.layout.words + 2 * first_word
-        table["slots"] = np.array([each.state.slots for each in storage])[group]
-        self._slots = gpu.table(table)
+        self._slots = gpu.table(slot_table(storage, watch.slots, gpu.layout.words, 2 * first_word))
         self._logs = [self._log(storage[group], group, memory) for group, memory in watch.memories]
 
     @contextmanager

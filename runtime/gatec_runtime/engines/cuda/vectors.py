@@ -5,7 +5,7 @@ Values cross as the host has them. The GPU packs, unpacks and compares them.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gatec_runtime.bundle.plan import Indices, Port
 from gatec_runtime.engines.cuda.context import Address, Context
-from gatec_runtime.engines.cuda.cycles import Cycles
+from gatec_runtime.engines.cuda.cycles import Cycles, Steps
 from gatec_runtime.engines.cuda.driver import call
 from gatec_runtime.engines.cuda.endings import Latch
 from gatec_runtime.engines.cuda.gpu import Gpu
@@ -121,7 +121,7 @@ class Vectors:
         self._seen = gpu.filled(8 * layout.setup.datasets * layout.widest_output_words)
         self._wrong, self._wrong_bytes = 0, 0
 
-    def run(self, burst: Burst, before_commit: Callable[[int], None] | None = None) -> Mismatches | None:
+    def run(self, burst: Burst, before_commit: Steps = ()) -> Mismatches | None:
         if burst.expected:
             self._clear_mismatches(burst)
         stretch = self._stretch(burst)
@@ -156,7 +156,7 @@ class Vectors:
         gpu.stream.fill(self._wrong, size)
         gpu.stream.fill(self._first_wrong, 8 * gpu.layout.setup.datasets, 0xFFFFFFFF)
 
-    def _start(self, trip: _Trip, burst: Burst, cycles: slice, before_commit: Callable[[int], None] | None) -> None:
+    def _start(self, trip: _Trip, burst: Burst, cycles: slice, before_commit: Steps) -> None:
         gpu, words, setup = self._gpu, self._gpu.layout.words, self._gpu.layout.setup
         count = cycles.stop - cycles.start
         sizes = (count, words, setup.datasets)
