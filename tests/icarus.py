@@ -9,7 +9,7 @@ from gatec_runtime.bundle import Bundle
 from tests.tools import need
 
 
-def icarus(folder, sources, plan, stimulus):
+def icarus(folder, sources, plan, stimulus, language="2005"):
     """The outputs for one data set of ports up to 64 bits. A bit that is x or z fails the test."""
     ports = [*plan.inputs, *plan.outputs]
     clocks = "{" + ", ".join(["spare_clock", *plan.clocks]) + "}"
@@ -23,13 +23,14 @@ def icarus(folder, sources, plan, stimulus):
         lines += [f"#10 $display({', '.join(f'{chr(34)} %0d{chr(34)}, {p.name}' for p in plan.outputs)});"]
         lines += [f"{clocks} = -1; #10 {clocks} = 0; #10;"]
     (folder / "bench.v").write_text("\n".join([*lines, "end", "endmodule"]))
-    subprocess.run([need("iverilog"), "-s", "bench", "-o", "bench.vvp", "bench.v", *sources], cwd=folder, check=True)
+    options = [f"-g{language}", "-s", "bench", "-o", "bench.vvp"]
+    subprocess.run([need("iverilog"), *options, "bench.v", *sources], cwd=folder, check=True)
     text = subprocess.run([need("vvp"), "bench.vvp"], cwd=folder, check=True, capture_output=True, text=True).stdout
     rows = np.array([[int(word) for word in line.split()] for line in text.splitlines()], np.uint64)
     return {port.name: column for port, column in zip(plan.outputs, rows.T, strict=True)}
 
 
-def agree(folder, verilog, parts=1, clocks=("clk",), cycles=60, first=None):
+def agree(folder, verilog, parts=1, clocks=("clk",), cycles=60, first=None, language="2005"):
     """Hold gatec to Icarus on random inputs, and give the plan. `first` has values for the first cycle."""
     (folder / "chip.v").write_text(verilog)
     chip = gatec.compile(folder / "chip.v", top="top", clocks=clocks, parts=parts, output=folder / "bundle")
@@ -40,7 +41,8 @@ def agree(folder, verilog, parts=1, clocks=("clk",), cycles=60, first=None):
         stimulus[name][:, 0] = value
     outputs = chip.run(stimulus)
     for dataset in range(2):
-        wanted = icarus(folder, ["chip.v"], plan, {name: values[dataset] for name, values in stimulus.items()})
+        given = {name: values[dataset] for name, values in stimulus.items()}
+        wanted = icarus(folder, ["chip.v"], plan, given, language)
         for name, values in wanted.items():
             assert len(set(values.tolist())) > 1, f"{name} never moves"
             assert outputs[name][dataset].tolist() == values.tolist(), name

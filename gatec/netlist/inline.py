@@ -136,7 +136,9 @@ def _absorb(parent: Module, children: Sequence[tuple[Module, Sequence[Instance]]
 
 
 def _move_instance(instance: Instance, path: tuple[str, ...], nets: Nets) -> Instance:
-    return Instance(path + instance.path, instance.module, nets[instance.inputs], nets[instance.outputs], instance.place)
+    return Instance(
+        path + instance.path, instance.module, nets[instance.inputs], nets[instance.outputs], instance.place
+    )
 
 
 def _move_memory(memory: Memory, path: tuple[str, ...], nets: Nets) -> Memory:

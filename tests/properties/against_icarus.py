@@ -2,6 +2,8 @@
 
     python -m tests.properties.against_icarus --count 2000
 
+Some have wires with drivers of several strengths, keepers, and a renamed copy of a module for each instance.
+
 A netlist that fails is kept in the folder `--keep`, and `--first SEED --count 1` runs it again.
 """
 
@@ -59,13 +61,14 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=2000)
     parser.add_argument("--keep", type=Path, default=Path("build/failures"))
+    parser.add_argument("--one-part", action="store_true", help="never split a netlist, which saves starting workers")
     arguments = parser.parse_args()
     logging.getLogger("gatec").setLevel(logging.ERROR)
     tally = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         for seed in range(arguments.first, arguments.first + arguments.count):
             try:
-                plan = check(Path(scratch), seed, parts_for(seed))
+                plan = check(Path(scratch), seed, 1 if arguments.one_part else parts_for(seed))
             except Exception as error:
                 tally["failed"] += 1
                 print(f"seed {seed}: {error!r}", flush=True)

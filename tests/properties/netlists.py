@@ -5,9 +5,10 @@ features, so that a fault in one is not always hidden by the others.
 """
 
 import random
+import re
 from dataclasses import dataclass, replace
 
-from tests.properties import signals
+from tests.properties import signals, wires
 from tests.properties.signals import (
     CLOCKED,
     DIRECT,
@@ -26,7 +27,7 @@ INPUT_BITS, OUTPUT_BITS = 10, 24
 
 _FEATURES = (
     *("inverted_clock", "gated_clock", "or_gated_clock", "derived_control", "joined_control", "input_control"),
-    *("ripple_counter", "reset_flip_flop", "latch", "latch_pair", "memory"),
+    *("ripple_counter", "reset_flip_flop", "latch", "latch_pair", "memory", "contended_wire", "kept_wire"),
 )
 _GATES = (
     "assign {y} = {a} ^ {b};",
@@ -48,9 +49,11 @@ _MACROS = """\
 `ifdef __ICARUS__
   `define WHEN_LIVE if (bench.live)
   `define ZERO_UNLESS(valid) !(valid) ? 0 :
+  `define CLEAR_AT_FIRST(net) bufif0 (supply0, supply1) (net, 1'b0, bench.awake);
 `else
   `define WHEN_LIVE
   `define ZERO_UNLESS(valid)
+  `define CLEAR_AT_FIRST(net)
 `endif
 
 """
@@ -86,7 +89,7 @@ def random_netlist(seed):
     outputs = top.outputs(OUTPUT_BITS)
     top.close()
     ports = f"input clk, input [{INPUT_BITS - 1}:0] in, output [{OUTPUT_BITS - 1}:0] out"
-    return "".join([_MACROS, *design.modules, top.text("top", ports, outputs)])
+    return "".join([_MACROS, wires.MODULES, *design.modules, top.text("top", ports, outputs)])
 
 
 class _Design:
@@ -94,6 +97,15 @@ class _Design:
         self.chooser = chooser
         self.features = features
         self.modules = []
+        self.copies = chooser.choice([0, 0, 0.5, 1])  # the share of instances that get a module of their own
+
+    def renamed(self, module):
+        """A copy that differs only in its names, as a tool that uniquifies writes it."""
+        text = next(text for text in self.modules if text.startswith(f"module {module} "))
+        number = len(self.modules)
+        text = re.sub(r"\b(n|u)(?=\d)", rf"copy{number}_\1", text)
+        self.modules.append(text.replace(f"module {module} ", f"module {module}_{number} "))
+        return f"{module}_{number}"
 
 
 class _Module:
@@ -231,6 +243,22 @@ class _Module:
             master = self.cell("DLATCH_N", E=clock.name, D=self.open_pin(signals.safe_to_sample(clock)))
             self.add(self.cell("DLATCH_P", E=clock.name, D=master), moving(clock.high | clock.rises, LEVEL))
 
+    def contended_wire(self):
+        name, moves = self.wire(), frozenset()
+        for form in wires.drivers(self.chooser):
+            data, enable = self.pick(), self.pick()
+            self.lines.append("  " + form.format(y=name, a=data.name, e=enable.name, t=self.wire()))
+            moves |= data.moves | enable.moves
+        self.add(name, moves)
+
+    def kept_wire(self):
+        """A latch, but one that passes its data on at once."""
+        enable, name = self.pick_control(), self.wire()
+        data = self.pick(signals.safe_to_latch(enable))
+        self.lines.append("  " + wires.kept(self.chooser, name, data.name, enable.name))
+        opening = {(step, kind if kind == DIRECT else LEVEL) for step, kind in enable.moves}  # Icarus delays it
+        self.add(name, data.moves | opening)
+
     def memory(self):
         clock, name = self.pick_control(), f"memory{len(self.lines)}"
         width, depth = self.chooser.randint(1, 3), self.chooser.randint(3, 8)
@@ -331,7 +359,8 @@ class _Module:
         late = [Signal(self.open_pin(port.moves)) for port in child.late]
         outputs = [replace(port, name=self.wire()) for port in child.outputs]
         buses = ", ".join(map(_bus, (controls, early, late, outputs)))
-        self.lines.append(f"  {child.name} u{len(self.lines)} ({buses});")
+        module = self.design.renamed(child.name) if self.chooser.random() < self.design.copies else child.name
+        self.lines.append(f"  {module} u{len(self.lines)} ({buses});")
         for output in outputs:
             if isinstance(output, Control):
                 self.controls.append(output)
