@@ -7,7 +7,7 @@ are, to be refused.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
@@ -50,7 +50,7 @@ def with_latches(module: Module) -> Module:
     table, *inputs, output, origin = np.array(added.gates, np.int32).T
     new = Gates(table.astype(np.uint8), np.stack(inputs, axis=1), output, gates.file[origin], gates.line[origin])
     stays = ~np.isin(gates.output, output)
-    old = Gates(*(column[stays] for column in (gates.table, gates.inputs, gates.output, gates.file, gates.line)))
+    old = Gates(*(getattr(gates, column.name)[stays] for column in fields(Gates)))
     control, data, held = np.array(added.latches, np.int32).reshape(-1, 3).T
     none = np.zeros_like(held)
     latches = Storage(none == 0, control, data, none, none, held, np.full(len(held), NO_INITIAL, np.int8))

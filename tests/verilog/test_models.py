@@ -57,8 +57,15 @@ module by_copies (output reg [2:0] q, input a, d);
   always @* if (a && !continuous) q[1] = d;
   always @(posedge (a & inverse)) q[2] <= ~q[2];
 endmodule
+module two_phases (output reg q, input c, input [1:0] a, input d);
+  reg words [0:3], late; reg [1:0] marked; wire other = ~marked[0];
+  initial begin q = 0; late = 0; words[0] = 0; words[1] = 1; words[2] = 1; words[3] = 0; end
+  always @(c) late = #1 c;
+  always @(posedge c) marked = a;
+  always @(posedge late) if (d) words[{marked[1], other}] = a[0]; else q = words[marked];
+endmodule
 `endcelldefine
-module top (input clk, input [3:0] a, output [9:0] y);
+module top (input clk, input [3:0] a, output [10:0] y);
   reg d = 0; always @(negedge clk) d <= a[0];
   held h (y[0], clk, a[1] & a[2], a[3] & ~a[2], d);
   both_edges b (y[1], clk, a[1] & a[2], a[0], a[3]);
@@ -66,6 +73,7 @@ module top (input clk, input [3:0] a, output [9:0] y);
   from_wire #("HIGH") f1 (y[3], clk, a[1], d), f2 (.q(y[4]), .c(clk), .e(), .d(d));
   checked c (y[5], clk, d);
   remembers_clock r (y[6], clk, d);
+  two_phases t (y[10], clk, a[3:2], d);
   by_copies e (y[9:7], a[1], d);
 endmodule
 """

@@ -110,7 +110,7 @@ class Declarer(Reader):
                 if not dimensions or not signal.is_variable:
                     self.allocate(signal)
             if net_kind:
-                self.draft.kinds.add_columns(range(signal.first, signal.first + signal.width * signal.depth), net_kind)
+                self.draft.kinds.add_columns(signal.nets, net_kind)
 
     def allocate(self, signal: Signal) -> None:
         size = signal.width * signal.depth if signal.dimensions else signal.width

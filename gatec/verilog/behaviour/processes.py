@@ -78,7 +78,7 @@ class Processes:
                 self._from_wires[net] = variables.owners[net], assigned, data
             elif data <= ONE:
                 draft.initial[net] = data
-        nets = (net for each in unchanging for net in range(each.first, each.first + each.width * each.depth))
+        nets = (net for each in unchanging for net in each.nets)
         draft.constants |= {net: draft.initial[net] for net in nets if net in draft.initial}
         draft.pulsed = {net for net, bit in self.interpreter.early if has_delays and draft.initial.get(net) == 1 - bit}
         draft.gate_count = counted
@@ -90,9 +90,7 @@ class Processes:
         constants = Constants(self.draft)
         self._read_initial_wires(constants)
         for position, signals, holds_state in self._unlisted:
-            nets = (
-                (each.name, net) for each in signals for net in range(each.first, each.first + each.width * each.depth)
-            )
+            nets = ((each.name, net) for each in signals for net in each.nets)
             name = next((name for name, net in nets if net not in constants.always), None)
             if name and holds_state:
                 raise Unsupported(

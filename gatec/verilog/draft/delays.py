@@ -1,12 +1,17 @@
-"""The two uses of delays that decide values: finding an edge, and a reset when the power comes on."""
+"""The uses of delays that decide values: finding an edge, a second phase of a clock, and a reset at power-on."""
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 from gatec.netlist.module import NO_INITIAL, ONE, ZERO, A, Storage
 from gatec.verilog.draft.constants import Constants
+from gatec.verilog.draft.memories import MemoryDraft
 from gatec.verilog.draft.module import NOT, Draft
+from gatec.verilog.draft.scope import Signal
 
 
 def lag_edge_detectors(draft: Draft) -> None:
@@ -22,14 +27,17 @@ def lag_edge_detectors(draft: Draft) -> None:
     draft.gate_count = counted
 
 
+def _copied(constants: Constants, net: int) -> tuple[list[int], int]:
+    """The nets from this one back through buffers and inverters, and whether they invert it."""
+    chain, inverts = [net], 0
+    while (rule := constants.rules.get(chain[-1])) and rule[0] in (A, NOT) and rule[1] not in chain:
+        chain.append(rule[1])
+        inverts ^= rule[0] == NOT
+    return chain, inverts
+
+
 def _finds_an_edge(constants: Constants, copy: int) -> bool:
-    origin, inverts, chain = copy, 0, {copy}
-    while origin in constants.rules and constants.rules[origin][0] in (A, NOT):
-        table, origin, *_ = constants.rules[origin]
-        inverts ^= table == NOT
-        if origin in chain:
-            return False
-        chain.add(origin)
+    (*_, origin), inverts = _copied(constants, copy)
     if origin == copy or origin in constants.always:
         return False
     low, high, *between = (
@@ -49,6 +57,73 @@ def lagging(draft: Draft, source: int, initial: int | None) -> int:
     started = draft.new_nets()
     draft.storage.add((True, draft.not_(started), ONE, ZERO, ZERO, started, ZERO))
     return draft.mux(started, held, source)
+
+
+def forward_to_late_clocks(draft: Draft, signals: Sequence[Signal]) -> None:
+    """What a delayed copy of a clock samples has seen the clock itself update the module's own variables.
+
+    It still reads the module's inputs from before the edge, as their hold times are met.
+    """
+    memories = [signal.memory for signal in signals if signal.memory]
+    if not draft.delayed or not (draft.storage.values or memories):
+        return
+    constants, counted, storage = Constants(draft), draft.gate_count, draft.storage.table()
+    prompt = {net for each in signals if each.is_variable and not each.dimensions for net in each.nets} - draft.delayed
+    variables = {constants.rules[net][1]: net for net in prompt if net in constants.rules}
+
+    @cache
+    def edge_of(clock: int) -> tuple[tuple[int, int], bool]:
+        chain, inverts = _copied(constants, clock)
+        return (chain[-1], inverts), not draft.delayed.isdisjoint(chain[:-1])
+
+    after: dict[tuple[int, int], _After] = defaultdict(lambda: _After(draft, constants, memories))
+    for is_latch, clock, data, set_, clear, output, _ in storage.tolist():
+        edge, is_late = edge_of(clock)
+        if not is_latch and not is_late and output in variables:
+            after[edge].updates[variables[output]] = clear, set_, data
+    for row, (is_latch, clock, data, *_) in enumerate(storage.tolist()):
+        edge, is_late = edge_of(clock)
+        if not is_latch and is_late and edge in after:
+            draft.storage.values[row * draft.storage.columns + 2] = after[edge].value(data)
+    for write in (write for memory in memories for write in memory.writes):
+        edge, is_late = edge_of(write.clock)
+        if is_late and edge in after:
+            sides = (write.address, write.data, write.enable)
+            write.address, write.data, write.enable = (list(map(after[edge].value, bits)) for bits in sides)
+    draft.gate_count = counted
+
+
+class _After:
+    """The logic of a draft once one edge has updated some variables."""
+
+    def __init__(self, draft: Draft, constants: Constants, memories: list[MemoryDraft]) -> None:
+        self.draft, self.rules = draft, constants.rules
+        self.updates: dict[int, tuple[int, int, int]] = {}
+        """For each of those variables, the clear, the set and the data of its flip-flop."""
+        self.reads = {
+            net: (memory, address, bit)
+            for memory in memories
+            for address, data in memory.reads.items()
+            for bit, net in enumerate(data)
+        }
+        self.values: dict[int, int] = {}
+
+    def value(self, net: int) -> int:
+        if net not in self.values:
+            self.values[net] = net  # in case of a loop
+            self.values[net] = self._build(net)
+        return self.values[net]
+
+    def _build(self, net: int) -> int:
+        if net in self.updates:
+            clear, set_, data = self.updates[net]
+            return self.draft.mux(clear, ZERO, self.draft.mux(set_, ONE, data))
+        if net in self.reads:
+            memory, address, bit = self.reads[net]
+            return memory.read(self.draft, list(map(self.value, address)))[bit]
+        table, *inputs = self.rules.get(net, (0,))
+        changed = list(map(self.value, inputs))
+        return net if changed == inputs else self.draft.gate(table, *changed)
 
 
 def after_power_on(draft: Draft, storage: Storage) -> Storage:

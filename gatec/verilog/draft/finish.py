@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gatec.netlist.inline import renumber
 from gatec.netlist.module import ONE, ZERO, Gates, Instance, Module, Names, Nets, Storage, no_nets
 from gatec.support.digraph import Digraph
-from gatec.verilog.draft.delays import after_power_on, lag_edge_detectors
+from gatec.verilog.draft.delays import after_power_on, forward_to_late_clocks, lag_edge_detectors
 from gatec.verilog.draft.module import CellPins, Draft
 from gatec.verilog.draft.ports import inner_unit, top_ports, weak_only, with_drives
 from gatec.verilog.draft.resolve import INOUT, INPUT, OUTPUT, Resolution, Role, resolve
@@ -40,15 +40,16 @@ class Outline:
 
 def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
     names = _names(outline.scopes)
+    signals = [symbol for scope in outline.scopes for symbol in scope.symbols.values() if isinstance(symbol, Signal)]
     direct_switches(draft, outline.wires, outline.name if outline.role.is_cell else None, warnings)
     lag_edge_detectors(draft)
+    forward_to_late_clocks(draft, signals)
     _tie_unassigned_variables(draft)
     directions = np.repeat([_DIRECTIONS[pin.direction] for pin in outline.pins], [pin.width for pin in outline.pins])
     gate_count, role = draft.gate_count, outline.role
     resolution = resolve(draft, outline.wires, directions.astype(np.int32), role, lambda nets: _name_of(names, nets))
     weak = weak_only(draft, resolution) if role.is_top and role.says_when_floating else {}
     resolution = resolution.grown(draft.net_count)
-    signals = [symbol for scope in outline.scopes for symbol in scope.symbols.values() if isinstance(symbol, Signal)]
     rows = draft.gates.table()
     module = Module(
         name=outline.name,

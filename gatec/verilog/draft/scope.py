@@ -41,6 +41,10 @@ class Signal:
         return math.prod(map(len, self.dimensions))
 
     @property
+    def nets(self) -> range:
+        return range(self.first, self.first + self.width * self.depth)
+
+    @property
     def signed(self) -> bool:
         return "signed" in self.kinds or "integer" in self.kinds
 

@@ -109,5 +109,7 @@ class Bodies:
 
 def _has_instances(syntax: ModuleSyntax) -> bool:
     """Then it is a testbench, and not a module of global nets."""
-    written = [node for node in walk(syntax.items) if isinstance(node, Instantiation)]
-    return not all(each.is_primitive for each in (*written, *syntax.bulk.instances.values()))
+    written = (node for node in walk(syntax.items) if isinstance(node, Instantiation))
+    return any(not node.is_primitive for node in written) or any(
+        not series.is_primitive for series in syntax.bulk.instances.values()
+    )

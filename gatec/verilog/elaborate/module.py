@@ -138,7 +138,7 @@ class Elaboration:
             signal
             for signal in signals
             if signal.is_variable and not (signal.memory or signal.is_read or signal.name in changing)
-            if not held or held.keys().isdisjoint(range(signal.first, signal.first + signal.width * signal.depth))
+            if not held or held.keys().isdisjoint(signal.nets)
         ]
 
     def _is_delayed(self, first: int, last: int, delays: list[int]) -> bool:
@@ -161,7 +161,7 @@ class Elaboration:
 
     def _mark_delayed(self, signal: object) -> None:
         if isinstance(signal, Signal) and not signal.dimensions:
-            self.draft.delayed.update(range(signal.first, signal.first + signal.width))
+            self.draft.delayed.update(signal.nets)
 
     def _assign(self, assignment: Assignment) -> None:
         interpreter, counted = self.interpreter, self.draft.gate_count
