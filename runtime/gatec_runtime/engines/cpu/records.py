@@ -17,7 +17,7 @@ Kernel = structure(
     "chunks step_count steps guard_start guards touch_start touched reads write_count writes "
     "input_count output_count outputs frame_size tiles_together commits costs cost",
 )
-Memory = structure("engine.h:memory", "width depth shared contents tiled detours")
+Memory = structure("engine.h:memory", "width depth shared contents tiled detours written")
 Group = structure("engine.h:group", "instances slots state memories")
 Conditions = structure("engine.h:conditions", "count literals signals")
 Busy = structure("engine.h:busy", "wiring", inputs=Conditions, slots=Conditions)

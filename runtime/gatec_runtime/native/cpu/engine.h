@@ -42,6 +42,7 @@ struct memory {
     uint64_t *contents; /* shared: [instance][row][64 bits]; otherwise in one of the forms of memory.h */
     int64_t tiled;
     int64_t *detours; /* for each copy, unless it is shared or tiled */
+    int64_t *written; /* if it is tiled: 0 until a port or a load has changed any copy */
 };
 
 struct group {
