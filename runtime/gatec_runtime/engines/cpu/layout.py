@@ -20,6 +20,9 @@ from gatec_runtime.engines.cpu.records import Habit
 from gatec_runtime.engines.engine import Setup
 
 _SLABS_A_THREAD = 4
+_NARROW_SLAB_WORDS = 8  # Rocket with AVX2 on Zen 4 gains nothing from a narrower slab
+_BUSY_ROWS = 64  # one for each lane of a word
+_MOST_TILED_ROWS = 16  # `MOST_ROWS` in memory_tiled.c
 _CACHED_INSTRUCTIONS = 1500  # a kernel this short stays decoded from tile to tile
 _FIRST_LEVEL_BYTES = 24 << 10  # and its frames should stay in the nearest cache
 _WORTH_SHARING = 20_000  # instructions; fewer are done before another thread could join in
@@ -110,10 +113,22 @@ class Layout:
         """How many tiles wide a slab can be and still stay in a core's cache, beside the code."""
         vectors = self.part.signal_count + sum(len(group.slots) * len(group.instances) for group in self.part.groups)
         vectors += max((routine.frame_size for routine in self.routines), default=0)
-        fitting = self._core.working_bytes // 2 // (8 * self.program.tile_words * vectors)
-        if fitting:
-            return min(fitting, self._core.most_tiles)
+        room = self._core.working_bytes // 2 // (8 * self.program.tile_words)
+        if fitting := room // vectors:
+            beside_memories = max(
+                room // (vectors + self._memory_vectors()), _NARROW_SLAB_WORDS // self.program.tile_words
+            )
+            return min(fitting, beside_memories, self._core.most_tiles)
         return 1 if self._mostly_repeated() else self._core.most_tiles  # at least the code can be shared by tiles
+
+    def _memory_vectors(self) -> int:
+        """What the memories keep in cache if each data set works on rows of its own."""
+        return sum(
+            len(group.instances) * memory.width * min(memory.depth, _BUSY_ROWS)
+            for group in self.part.groups
+            for memory, shared in self.memories(group)
+            if not shared
+        )
 
     @property
     def state_leaves_cache(self) -> bool:
@@ -188,8 +203,16 @@ class Layout:
         memories = self.plan.blocks[group.block].memories
         return [(memories[i], (group.block, i) in self.setup.shared_memories) for i in group.memories.tolist()]
 
+    def is_tiled(self, group: Group, memory: Memory, shared: bool) -> bool:
+        """Whether it takes that form of memory.h, in which a tile's words must be of one instance and start in step."""
+        tile = self.program.tile_words
+        if shared or memory.depth > _MOST_TILED_ROWS or any(slab.start % tile for slab in self.slabs):
+            return False
+        return len(group.instances) == 1 or self.words % tile == 0
+
     def memory_size(self, group: Group, memory: Memory, shared: bool) -> int:
-        row = _units(memory.width, 64) if shared else self.words * memory.width
+        unit = self.program.tile_words if self.is_tiled(group, memory, shared) else 1
+        row = _units(memory.width, 64) if shared else _units(self.words, unit) * unit * memory.width
         return len(group.instances) * memory.depth * row
 
     @property

@@ -42,7 +42,7 @@ class Steps:
         ]
 
     def _kernel(self, number: int, routine: program.Routine) -> int:
-        heap = self._heap
+        heap, accesses = self._heap, self._accesses(routine)
         record = records.Kernel(
             chunks=self._chunks + 8 * routine.first_chunk,
             step_count=len(routine.steps),
@@ -51,9 +51,9 @@ class Steps:
             guards=heap.indices(routine.guards) if len(routine.guards) and skips_idle_logic() else 0,
             touch_start=heap.indices(routine.touch_start),
             touched=heap.indices(routine.touched) if self._layout.state_leaves_cache else 0,
-            reads=heap.records([self._access(read) for read in routine.reads]),
+            reads=heap.records(accesses[: len(routine.reads)]),
             write_count=len(routine.writes),
-            writes=heap.records([self._access(write) for write in routine.writes]),
+            writes=heap.records(accesses[len(routine.reads) :]),
             input_count=len(routine.inputs),
             output_count=len(routine.outputs),
             outputs=heap.indices(routine.outputs),
@@ -65,9 +65,15 @@ class Steps:
         )
         return heap.records([record])
 
-    def _access(self, access: program.Access) -> Any:
-        places = map(self._heap.indices, (access.address, access.data, access.enable))
-        return records.Access(access.memory, len(access.address), *places)
+    def _accesses(self, routine: program.Routine) -> list[Any]:
+        """The reads and then the writes. Their places lie end to end as they are used, for the cache to fetch ahead."""
+        ports = (*routine.reads, *routine.writes)
+        order = dict.fromkeys([*(~routine.steps[routine.steps < 0]).tolist(), *range(len(ports))])
+        lists = [places for i in order for places in (ports[i].address, ports[i].data, ports[i].enable)]
+        first = self._heap.indices(np.concatenate([np.empty(0, np.int32), *lists]))
+        starts = first + 4 * np.cumsum([0, *map(len, lists)])[:-1].reshape(-1, 3)
+        where = dict(zip(order, starts.tolist(), strict=True))
+        return [records.Access(port.memory, len(port.address), *where[i]) for i, port in enumerate(ports)]
 
     def _wiring(self, number: int, routine: program.Routine, slab_words: int, busy: int = 0) -> int:
         layout, heap = self._layout, self._heap

@@ -15,6 +15,21 @@ from gatec_runtime.support.values import Words, word_count
 _MOSTLY_UNUSED = 1 << 22  # bits; a memory this large should take up only the pages that are written
 
 
+def _allocate_memories(layout: Layout, group: Group) -> list[Words]:
+    """All but the large ones lie end to end: a page or more for each would crowd a few sets of the caches."""
+    memories, tile = layout.memories(group), layout.program.tile_words
+    sizes = [layout.memory_size(group, memory, shared) for memory, shared in memories]
+    dense = [memory.width * memory.depth < _MOSTLY_UNUSED for memory, _ in memories]
+    starts = np.cumsum(
+        [0, *(size + -size % tile if is_dense else 0 for size, is_dense in zip(sizes, dense, strict=True))]
+    )
+    together = allocate(int(starts[-1]))
+    return [
+        together[start : start + size] if is_dense else allocate(size, dense=False)
+        for start, size, is_dense in zip(starts, sizes, dense, strict=False)
+    ]
+
+
 class Storage:
     def __init__(self, layout: Layout, group: Group, library: ffi.Library) -> None:
         self._layout, self._library, self._heap = layout, library, records.Heap()
@@ -22,15 +37,14 @@ class Storage:
         shape = (self.first_tiles[-1], len(group.slots), layout.program.tile_words)
         self._state = allocate(layout.state_size(group)).reshape(shape)
         self._memories = layout.memories(group)
-        self._contents = [
-            allocate(layout.memory_size(group, memory, shared), dense=memory.width * memory.depth < _MOSTLY_UNUSED)
-            for memory, shared in self._memories
-        ]
-        self._records = [
-            records.Memory(memory.width, memory.depth, shared, self._heap.array(contents))
-            for (memory, shared), contents in zip(self._memories, self._contents, strict=True)
-        ]
         self._instances = len(group.instances)
+        self._contents = _allocate_memories(layout, group)
+        self._records = []
+        for (memory, shared), contents in zip(self._memories, self._contents, strict=True):
+            tiled = layout.is_tiled(group, memory, shared)
+            detours = 0 if shared else self._heap.array(np.zeros(self._instances * layout.words, np.int64))
+            address = self._heap.array(contents)
+            self._records.append(records.Memory(memory.width, memory.depth, shared, address, tiled, detours))
         memories = self._heap.records(self._records)
         self.record = records.Group(self._instances, len(group.slots), self._heap.array(self._state), memories)
 

@@ -1,21 +1,7 @@
-/* Memory ports. A word of lanes visits each row that its lanes name, so the cost never follows the depth. */
-#include "engine.h"
+/* Memory ports and loading, for whichever form the contents have. */
+#include "memory.h"
 
-/* Looking for lanes that share an address pays while there can be few addresses, or for the first few. */
-enum { FEW_ADDRESS_BITS = 5, FEW_VISITS = 3 };
-
-struct addresses {
-    const struct access *access;
-    const vector *frame;
-    vector common;   /* each word's address, if its lanes agree */
-    vector disagree; /* not 0 where they do not */
-    int listed;
-    vector of_lane[64]; /* once listed */
-};
-
-struct visit {
-    uint64_t row, lanes;
-};
+enum { DETOURS_A_ROW = 2 }; /* a copy is rearranged once its visits have cost a good part of what that does */
 
 static void compare_addresses(struct addresses *found, const struct access *access, const vector *frame, vector lanes) {
     vector common = {0}, disagree = {0};
@@ -30,79 +16,6 @@ static void compare_addresses(struct addresses *found, const struct access *acce
     found->common = common;
     found->disagree = disagree;
     found->listed = 0;
-}
-
-static void list_addresses(struct addresses *found) {
-    if (found->listed) return;
-    for (int bit = 0; bit < 64; bit++)
-        found->of_lane[bit] = bit < found->access->address_bits ? found->frame[found->access->address[bit]] : repeat(0);
-    transpose(found->of_lane);
-    found->listed = 1;
-}
-
-/* The row that the first of `lanes` names, with all of them that name it too. */
-static struct visit first_visit(const struct addresses *found, int word, uint64_t lanes) {
-    int lane = __builtin_ctzll(lanes);
-    struct visit visit = {0, lanes};
-    for (int bit = 0; bit < found->access->address_bits; bit++) {
-        uint64_t values = found->frame[found->access->address[bit]][word], value = values >> lane & 1;
-        visit.row |= value << bit;
-        visit.lanes &= values ^ (value - 1);
-    }
-    return visit;
-}
-
-/* The visits of one word's lanes, without those past the memory's end. Gives their number. */
-static int list_visits(struct addresses *found, int word, uint64_t lanes, uint64_t depth, struct visit *visits) {
-    if (!found->disagree[word]) {
-        visits[0] = (struct visit){found->common[word], lanes};
-        return lanes && visits[0].row < depth;
-    }
-    int count = 0;
-    for (int tried = 0; lanes && (tried < FEW_VISITS || found->access->address_bits <= FEW_ADDRESS_BITS); tried++) {
-        visits[count] = first_visit(found, word, lanes);
-        lanes &= ~visits[count].lanes;
-        count += visits[count].row < depth;
-    }
-    if (lanes) list_addresses(found);
-    for (; lanes; lanes &= lanes - 1) {
-        visits[count] = (struct visit){found->of_lane[__builtin_ctzll(lanes)][word], lanes & -lanes};
-        count += visits[count].row < depth;
-    }
-    return count;
-}
-
-static uint64_t *first_row(const struct memory *memory, int64_t copy) {
-    return memory->contents + copy * memory->depth * memory->width;
-}
-
-static void merge_rows(uint64_t *merged, const uint64_t *contents, int64_t width, const struct visit *visits,
-                       int count) {
-    for (int64_t bit = 0; bit < width; bit += TILE_WORDS) { /* both arrays have room for the overrun */
-        vector bits = {0};
-        for (int i = 0; i < count; i++) bits |= load(contents + visits[i].row * width + bit) & visits[i].lanes;
-        store(merged + bit, bits);
-    }
-}
-
-static void read_own(const struct memory *memory, struct addresses *found, const struct lanes *lanes, vector *frame,
-                     uint64_t *rows) {
-    int64_t width = memory->width;
-    const uint64_t *read[TILE_WORDS];
-    for (int word = 0; word < TILE_WORDS; word++) {
-        const uint64_t *contents = first_row(memory, lanes->copy[word]);
-        struct visit visits[64];
-        int count = list_visits(found, word, lanes->live[word], memory->depth, visits);
-        read[word] = rows + word * width;
-        if (count == 1 && visits[0].lanes == lanes->live[word]) read[word] = contents + visits[0].row * width;
-        else if (lanes->live[word]) merge_rows(rows + word * width, contents, width, visits, count);
-    }
-    const int32_t *places = found->access->data;
-    for (int64_t bit = 0; bit < width; bit++) {
-        uint64_t *to = (uint64_t *)&frame[places[bit]];
-#pragma GCC unroll 8
-        for (int word = 0; word < TILE_WORDS; word++) to[word] = read[word][bit];
-    }
 }
 
 /* Bits `64 * column` and up of the row that each word names, in a shared memory. */
@@ -138,43 +51,87 @@ static void read_shared(const struct memory *memory, struct addresses *found, co
     }
 }
 
-void read_memory(const struct memory *memory, const struct access *read, const struct lanes *lanes, vector *frame,
-                 uint64_t *rows) {
-    struct addresses found;
-    compare_addresses(&found, read, frame, lanes->live);
-    if (memory->shared) read_shared(memory, &found, lanes, frame);
-    else read_own(memory, &found, lanes, frame, rows);
+/* Those of the `wanted` lanes whose copies are by lane, which any that are due become now. */
+static vector lanes_by_lane(const struct memory *memory, const struct lanes *lanes, vector wanted, uint64_t *rows) {
+    vector found = {0};
+    for (int word = 0; word < TILE_WORDS; word++) {
+        int64_t copy = lanes->copy[word];
+        if (!wanted[word] || !memory->detours[copy]) continue;
+        if (memory->detours[copy] > DETOURS_A_ROW * memory->depth) rearrange_by_lane(memory, copy, rows);
+        if (is_by_lane(memory, copy)) found[word] = wanted[word];
+    }
+    return found;
 }
 
-static void write_row(uint64_t *row, const uint64_t *data, const uint64_t *enable, uint64_t lanes, int64_t width) {
-    int64_t bit = 0;
-    for (; bit + TILE_WORDS <= width; bit += TILE_WORDS) {
-        vector old = load(row + bit);
-        store(row + bit, old ^ ((old ^ load(data + bit)) & load(enable + bit) & lanes));
-    }
-    for (; bit < width; bit++) row[bit] ^= (row[bit] ^ data[bit]) & enable[bit] & lanes;
+void read_memory(const struct memory *memory, const struct access *read, const struct lanes *lanes, vector *frame,
+                 uint64_t *rows) {
+    if (memory->tiled) return read_tiled(memory, read, lanes, frame);
+    struct addresses found;
+    compare_addresses(&found, read, frame, lanes->live);
+    if (memory->shared) return read_shared(memory, &found, lanes, frame);
+    vector by_lane = lanes_by_lane(memory, lanes, lanes->live, rows), sliced = lanes->live ^ by_lane;
+    if (any(sliced)) read_sliced(memory, &found, lanes, sliced, frame, rows);
+    if (any(by_lane)) read_by_lane(memory, &found, lanes, by_lane, frame);
 }
 
 void write_memory(const struct memory *memory, const struct access *write, const struct lanes *lanes,
                   const vector *frame, uint64_t *rows) {
-    int64_t width = memory->width;
     vector writing = {0};
-    for (int64_t bit = 0; bit < width; bit++) writing |= frame[write->enable[bit]];
+    for (int64_t bit = 0, width = memory->width; bit < width; bit++) writing |= frame[write->enable[bit]];
     writing &= lanes->live;
     if (!any(writing)) return;
+    if (memory->tiled) return write_tiled(memory, write, lanes, writing, frame);
     struct addresses found;
     compare_addresses(&found, write, frame, writing);
-    uint64_t *data = rows, *enable = rows + width;
-    for (int word = 0; word < TILE_WORDS; word++) {
-        struct visit visits[64];
-        int count = list_visits(&found, word, writing[word], memory->depth, visits);
-        for (int64_t bit = 0; count && bit < width; bit++) {
-            data[bit] = frame[write->data[bit]][word];
-            enable[bit] = frame[write->enable[bit]][word];
+    vector by_lane = lanes_by_lane(memory, lanes, writing, rows), sliced = writing ^ by_lane;
+    if (any(sliced)) write_sliced(memory, &found, lanes, sliced, rows);
+    if (any(by_lane)) write_by_lane(memory, &found, lanes, by_lane);
+}
+
+/* Some rows of one copy, and the same in plain form: [lane][row][64 bits], with the lanes `stride` words apart. */
+struct move {
+    uint64_t *own, *plain;
+    int64_t width, row_count, lane_count, stride, to_plain;
+};
+
+static void move_by_lane(struct move move) {
+    for (int lane = 0; lane < move.lane_count; lane++) {
+        uint64_t *plain = move.plain + lane * move.stride;
+        for (uint64_t *row = move.own; row < move.own + move.row_count * move.width; row += move.width) {
+            for (int64_t first = 0; first < move.width; first += 64, plain++) {
+                int count = least(64, move.width - first);
+                uint64_t bits = get_bits(row, lane * move.width + first, count);
+                if (move.to_plain) *plain = bits;
+                else if (bits != *plain) put_bits(row, lane * move.width + first, *plain, low_bits(count));
+            }
         }
-        uint64_t *contents = first_row(memory, lanes->copy[word]);
-        for (int i = 0; i < count; i++)
-            write_row(contents + visits[i].row * width, data, enable, visits[i].lanes, width);
+    }
+}
+
+/* The copy's bits lie `step` words apart. */
+static void move_bits(struct move move, int64_t step) {
+    int64_t columns = (move.width + 63) / 64;
+    for (int64_t first = 0; first < move.row_count * columns; first += TILE_WORDS) {
+        int count = least(TILE_WORDS, move.row_count * columns - first);
+        vector square[64] = {0};
+        if (!move.to_plain) {
+            for (int lane = 0; lane < move.lane_count; lane++)
+                copy_words((uint64_t *)&square[lane], move.plain + first + lane * move.stride, count);
+            transpose(square);
+        }
+        for (int i = 0; i < count; i++) {
+            int64_t first_bit = (first + i) % columns * 64;
+            uint64_t *own = move.own + ((first + i) / columns * move.width + first_bit) * step;
+            for (int bit = 0; bit < least(64, move.width - first_bit); bit++, own += step) {
+                if (move.to_plain) square[bit][i] = *own;
+                else if (*own != square[bit][i]) *own = square[bit][i]; /* pages of zeros stay unmapped */
+            }
+        }
+        if (move.to_plain) {
+            transpose(square);
+            for (int lane = 0; lane < move.lane_count; lane++)
+                copy_words(move.plain + first + lane * move.stride, (uint64_t *)&square[lane], count);
+        }
     }
 }
 
@@ -183,32 +140,11 @@ void write_memory(const struct memory *memory, const struct access *write, const
  */
 void gatec_move_rows(const struct memory *memory, int64_t first_copy, int64_t datasets, int64_t row, int64_t row_count,
                      uint64_t *plain, int64_t stride, int64_t to_plain) {
-    int64_t words = (datasets + 63) / 64, columns = (memory->width + 63) / 64;
-    for (int64_t word = 0; word < words; word++) {
-        uint64_t *own = first_row(memory, first_copy + word) + row * memory->width;
-        int lane_count = least(64, datasets - 64 * word);
-        for (int64_t first = 0; first < row_count * columns; first += TILE_WORDS) {
-            int count = least(TILE_WORDS, row_count * columns - first);
-            uint64_t *lanes = plain + 64 * word * stride + first;
-            vector square[64] = {0};
-            if (!to_plain) {
-                for (int lane = 0; lane < lane_count; lane++)
-                    copy_words((uint64_t *)&square[lane], lanes + lane * stride, count);
-                transpose(square);
-            }
-            for (int i = 0; i < count; i++) {
-                int64_t first_bit = (first + i) % columns * 64;
-                uint64_t *bits = own + (first + i) / columns * memory->width + first_bit;
-                for (int bit = 0; bit < least(64, memory->width - first_bit); bit++) {
-                    if (to_plain) square[bit][i] = bits[bit];
-                    else if (bits[bit] != square[bit][i]) bits[bit] = square[bit][i]; /* pages of zeros stay unmapped */
-                }
-            }
-            if (to_plain) {
-                transpose(square);
-                for (int lane = 0; lane < lane_count; lane++)
-                    copy_words(lanes + lane * stride, (uint64_t *)&square[lane], count);
-            }
-        }
+    if (memory->tiled && !to_plain) *memory->detours = 1;
+    for (int64_t first = 0, copy = first_copy; first < datasets; first += 64, copy++) {
+        uint64_t *own = row_of(memory, copy, row), *lanes = plain + first * stride;
+        struct move move = {own, lanes, memory->width, row_count, least(64, datasets - first), stride, to_plain};
+        if (is_by_lane(memory, copy)) move_by_lane(move);
+        else move_bits(move, memory->tiled ? TILE_WORDS : 1);
     }
 }
