@@ -4,6 +4,12 @@ from __future__ import annotations
 
 import re
 
+import numpy as np
+from numpy.typing import NDArray
+
+from gatec_runtime.formats.digits import WORD_BITS, Offsets, digit_table
+from gatec_runtime.support.values import Words, word_count
+
 _VERILOG = re.compile(r"(?P<size>\d{1,9})?'(?P<signed>s)?(?P<base>[bodh])(?P<digits>[0-9a-fxz?]+)")
 _PREFIXED = re.compile(r"0(?P<base>[box])(?P<digits>[0-9a-fxz?]+)")
 _WHOLE = re.compile(r"'?(\d+)(?:[.,](?:00?|0{4,}))?")
@@ -12,6 +18,8 @@ _ROUNDED = re.compile(r"\d+(?:[.,]\d+)?e[+-]?\d+")
 _DIGIT_BITS = {"b": 1, "o": 3, "h": 4, "x": 4}
 _UNKNOWN = "xz?"
 _LONGEST_DECIMAL = 4000  # Python refuses to convert much more
+_DIGITS_A_WORD = 19  # in decimal
+_DIGITS = np.frombuffer(digit_table({f"{digit:x}": digit for digit in range(16)}), np.uint8)
 
 
 class BadValue(Exception):
@@ -38,6 +46,36 @@ def parse_value(text: str, width: int) -> tuple[int, int]:
     if not -(1 << (width - 1)) <= value <= every_bit:
         raise BadValue(f"is too wide for the port's {width} bit{'s' * (width > 1)}")
     return value & every_bit, unknown & every_bit
+
+
+def is_value(text: str) -> bool:
+    try:
+        parse_value(text, 4 * len(text) + 1)
+    except BadValue:
+        return False
+    return True
+
+
+def plain_values(text: bytes, starts: Offsets, ends: Offsets, width: int) -> tuple[Words, NDArray[np.bool_]]:
+    """The words of many cells at once, and which cells they are right for: those in plain decimal or `0x...`."""
+    characters = np.frombuffer(text, np.uint8)
+    is_hex = (characters[starts] == ord("0")) & (characters.take(starts + 1, mode="clip") == ord("x"))
+    lengths = ends - starts - 2 * is_hex
+    is_right = (lengths > 0) & (lengths <= np.where(is_hex, max(16, -(-width // 4)), _DIGITS_A_WORD))
+    lengths *= is_right
+    words = np.zeros((word_count(width), len(starts)), np.uint64)
+    radix, weight = np.where(is_hex, np.uint8(16), np.uint8(10)), np.ones(len(starts), np.uint64)
+    for place in range(int(lengths.max(initial=0))):
+        digit = _DIGITS.take(characters.take(ends - (place + 1), mode="clip")) * (place < lengths)
+        is_right &= digit < radix
+        if place < _DIGITS_A_WORD:  # from the 16th digit on, the weight of a hexadecimal one has wrapped to 0
+            words[0] += digit * weight
+            weight *= radix
+        if place >= 16 and len(words) > 1:
+            words[place // 16] |= (digit * is_hex).astype(np.uint64) << np.uint64(place % 16 * 4)
+    if width % WORD_BITS:
+        is_right &= words[-1] >> np.uint64(width % WORD_BITS) == 0
+    return np.ascontiguousarray(words.T), is_right
 
 
 def _magnitude(text: str, width: int) -> tuple[int, int]:

@@ -55,7 +55,3 @@ def as_values(words: NDArray[np.uint64], width: int) -> Values:
 
 def every_bit(width: int) -> NDArray[np.uint64]:
     return words_of([(1 << width) - 1], width)
-
-
-def as_port_array(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    return words[..., 0] if words.shape[-1] == 1 else words

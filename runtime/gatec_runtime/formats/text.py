@@ -19,10 +19,11 @@ FilePath = str | os.PathLike[str]
 
 LARGEST_FILE = 4 << 30
 """Bytes, after decompression."""
+LONGEST_ITEM = 16 << 20
+"""The bytes of one row, value or comment in a file that is read in pieces."""
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _PIECE = 1 << 20
-_LONGEST_ITEM = 16 << 20
 _DOS_END_OF_FILE = b"\x1a"
 
 
@@ -91,12 +92,16 @@ class Cursor:
 
     def advance(self, used: int) -> None:
         """Drop the first `used` bytes, and read on."""
-        if len(self.text) - used > _LONGEST_ITEM:
-            raise self.error(used, f"what starts here is longer than the limit of {_LONGEST_ITEM >> 20} MiB")
-        self.line += self.text.count(b"\n", 0, used)
+        if len(self.text) - used > LONGEST_ITEM:
+            raise self.error(used, f"what starts here is longer than the limit of {LONGEST_ITEM >> 20} MiB")
+        self.drop(used)
         more = next(self._pieces, None)
         self.is_last = more is None
-        self.text = self.text[used:] + (more or b"")
+        self.text += more or b""
+
+    def drop(self, used: int) -> None:
+        self.line += self.text.count(b"\n", 0, used)
+        self.text = self.text[used:]
 
     def error(self, place: int, message: str) -> InputError:
         line = self.line + self.text.count(b"\n", 0, place)

@@ -67,14 +67,6 @@ def read_vectors(
     return _stimulus(plan, options, replay), _expected(plan, options, replay), replay
 
 
-def read_stimulus(plan: Plan, options: Options) -> VectorSet:
-    return _stimulus(plan, options, _read_dumps(plan, options, None))
-
-
-def read_expected(plan: Plan, options: Options) -> VectorSet:
-    return _expected(plan, options, _read_dumps(plan, options, None))
-
-
 def _stimulus(plan: Plan, options: Options, replay: Replay | None) -> VectorSet:
     if options.stimulus is None:
         return VectorSet("the stimulus")
