@@ -26,8 +26,9 @@ module top (input clk, input rst_n, input en, input [0:3] d, output reg [3:0] su
 endmodule
 """
 EDGES = """
-module top (input clk, input other, input rst_n, input en, input [0:3] d, output reg [3:0] sum = 0, fallen = 0,
-            crossed = 0, held = 0, output [3:0] through);
+module top (input clk, input other, input rst_n, input en, input [0:3] d, output reg [3:0] sum, fallen, crossed, held,
+            output [3:0] through);
+  initial {sum, fallen, crossed, held} = 0;
   always @(posedge clk or negedge rst_n) if (!rst_n) sum <= 5; else sum <= sum + d;
   always @(negedge clk) fallen <= fallen + d + 1;
   always @(posedge other) crossed <= crossed + sum + 1;
@@ -37,18 +38,18 @@ endmodule
 """
 BENCH = """
 module bench;
-  reg clk, other, rst_n = 1, en = 0;
+  reg clk = FIRST, other = 0, rst_n = 1, en = 0;
   reg [3:0] d = 3;
   top dut (.*, .sum(), OUTPUTS);
-  initial begin #0 START; forever #5 clk = ~clk; end
-  initial begin #0 other = START_OTHER; forever #3 other = ~other; end
+  initial begin #0 clk = SECOND; forever #5 clk = ~clk; end
+  initial begin #0 other = OTHER; forever #3 other = ~other; end
   always @(posedge clk) if ($time) d <= $random;
   always @(posedge clk) if ($time) ENABLE;
   initial begin RESET end
   initial begin $dumpfile("NAME"); $dumpvars(1, dut); #302 $finish; end
 endmodule
 """
-RISES, STARTS_HIGH, FALLS = "clk = 0; #0 clk = 1", "clk = 1", "clk = 1; #0 clk = 0"
+STARTS_LOW, RISES, FALLS, STARTS_HIGH = "00", "01", "10", "11"
 AT_AN_EDGE = "repeat (3) @(posedge clk); rst_n <= 0; repeat (2) @(posedge clk); rst_n <= 1;"
 SHORT = "#41 rst_n = 0; #1 rst_n = 1;"
 
@@ -68,12 +69,12 @@ def compiled(tmp_path_factory):
 
 @pytest.fixture
 def dump(tmp_path):
-    def simulate(design, start="clk = 0", reset=AT_AN_EDGE, other=0, name="run.vcd"):
+    def simulate(design, start=STARTS_LOW, reset=AT_AN_EDGE, other=0, name="run.vcd"):
         is_plain = design is PLAIN
-        words = {"START_OTHER": other, "START": start, "RESET": reset, "NAME": name}
+        words = {"OTHER": other, "FIRST": start[0], "SECOND": start[1], "RESET": reset, "NAME": name}
         words["OUTPUTS"] = ".late()" if is_plain else ".fallen(), .crossed(), .held(), .through()"
         words["ENABLE"] = "en <= $random" if is_plain else "#2 en <= $time % 3 != 0 && $random"
-        bench = BENCH.replace("reg clk,", "reg clk = 1,") if start == STARTS_HIGH else BENCH
+        bench = BENCH
         for word, text in words.items():
             bench = bench.replace(word, str(text))
         (tmp_path / "all.sv").write_text(design + bench)

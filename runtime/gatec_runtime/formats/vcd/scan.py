@@ -84,6 +84,8 @@ class Scanner:
         cursor = self._cursor
         if self._is_extended:
             cursor.text = _PORT_CHANGE.sub(rb"b\1 ", cursor.text)
+        if b"b0b" in cursor.text:  # PyMTL writes Python's own prefix after the b
+            cursor.text = re.sub(rb"(?m)^b0b(?=[01])", b"b", cursor.text)
         unfinished = b""
         if b"$" in cursor.text:
 
