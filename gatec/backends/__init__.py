@@ -38,6 +38,7 @@ def resolve_targets(asked: Sequence[str]) -> list[str]:
 BACK_ENDS = {
     "gatec.backends.cuda.emitter": is_gpu,
     "gatec.backends.cpu.emitter": CPU_TARGETS.__contains__,
+    "gatec.backends.packed.emitter": CPU_TARGETS.__contains__,
 }
 """Each is a module with an `emit` like the one below, and a test of whether a target is its own."""
 

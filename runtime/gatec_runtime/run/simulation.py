@@ -16,6 +16,7 @@ from gatec_runtime.inputs.scenario import prepare
 from gatec_runtime.inputs.vectors import not_a_port
 from gatec_runtime.options import Options
 from gatec_runtime.run.job import local_crew, local_seats
+from gatec_runtime.run.stepping import image_of
 from gatec_runtime.support.names import counted
 from gatec_runtime.support.values import Values, from_python, value_type, word_axis
 from gatec_runtime.workers.loaded import LoadedChip
@@ -89,6 +90,9 @@ class Simulation(AbstractContextManager["Simulation"]):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _image(self) -> bytes:
+        return image_of(self._bundle, self._open_chip())
 
     def _open_chip(self) -> LoadedChip:
         if not self._close.alive:
