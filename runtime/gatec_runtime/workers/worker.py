@@ -142,9 +142,9 @@ def _engine_for(seat: Seat) -> Callable[[Bundle, Setup], Engine]:
         from gatec_runtime.engines.cuda import CudaEngine
 
         return CudaEngine
-    from gatec_runtime.engines.cpu import CpuEngine
+    from gatec_runtime.engines.cpu import fastest_engine
 
-    return CpuEngine
+    return fastest_engine
 
 
 def runs(numbers: NDArray[Any]) -> Iterator[tuple[slice, range]]:
