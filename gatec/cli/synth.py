@@ -1,10 +1,11 @@
-"""Turn RTL into a flat netlist with Yosys, keeping memories as memories.
+"""Turn RTL into a netlist with Yosys, keeping memories as memories.
 
 example:
   gatec synth stage.v --top stage -G WIDTH=16 -o netlist.v
   gatec synth -f files.f --top soc --blackbox sram -o netlist.v.gz
 
-Files that end in .sv are read as SystemVerilog. -f, -F, +define+ and +incdir+ work as for 'gatec compile'.
+Files that end in .sv are read as SystemVerilog. -f, -F, +define+, +incdir+ and +libext+ work as for
+'gatec compile'. Cells of a --liberty library stay instances.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from pathlib import Path
 
 from gatec.cli.options import add_repeatable, add_verilog_options
 from gatec.synth import Rtl, find_yosys, synthesize
+from gatec.verilog import Sources
 from gatec_runtime.errors import InputError
 from gatec_runtime.support.files import Draft, writing
 
@@ -31,15 +33,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     rtl = Rtl(
-        files=[*arguments.files, *map(Path, arguments.libraries)],
+        files=arguments.files,
         top=arguments.top,
         parameters=_settings(arguments.parameters, bare=""),
         defines=_settings(arguments.defines, bare="1"),
         includes=[Path(folder) for folder in arguments.includes],
         blackboxes=arguments.blackboxes,
+        libraries=[Path(file) for file in arguments.libraries],
+        folders=[Path(folder) for folder in arguments.library_folders],
+        suffixes=arguments.library_suffixes,
+        cells=Sources((), liberty=tuple(map(Path, arguments.liberty))),
     )
     output: Path = arguments.output
-    if any(output.resolve() == file.resolve() for file in rtl.files):
+    if any(output.resolve() == file.resolve() for file in (*rtl.files, *rtl.libraries, *rtl.cells.liberty)):
         raise InputError(f"-o {output} would overwrite a source; choose another name")
     with writing(output):
         output.parent.mkdir(parents=True, exist_ok=True)

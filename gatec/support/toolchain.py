@@ -13,11 +13,13 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from gatec_runtime.errors import RunError
 from gatec_runtime.support import ffi
+from gatec_runtime.support.files import writing
 
 _FLAGS = ("-O2", "-std=gnu11", "-fPIC", "-pthread", "-fno-ident")
 
@@ -27,33 +29,53 @@ def cache_folder() -> Path:
     """`$GATEC_CACHE`, or the user's cache. Where that cannot be written, a folder that lasts for this process."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folder = Path(os.environ.get("GATEC_CACHE") or Path(home, "gatec")).absolute()
+    return folder if can_write(folder) else spare_folder()
+
+
+@cache
+def spare_folder() -> Path:
+    """Takes what a cache cannot, until this process ends."""
+    folder = Path(tempfile.mkdtemp(prefix="gatec-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def can_write(folder: Path) -> bool:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError:
-        folder = Path(tempfile.mkdtemp(prefix="gatec-"))
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
+        return False
+    return True
 
 
 def cached(kind: str, key: Iterable[str | bytes], make: Callable[[], bytes]) -> Path:
-    """The file that holds what `make` gives. `key` must cover all that it depends on."""
-    name = hashlib.sha256()
+    """The file that holds what `make` gives. `key` must cover all that it depends on. A full cache is passed over."""
+    digest = hashlib.sha256()
     for item in key:
-        name.update(hashlib.sha256(item.encode() if isinstance(item, str) else item).digest())
-    path = cache_folder() / kind / name.hexdigest()[:40]
-    checksum = path.with_suffix(".sha256")
-    try:
-        if hashlib.sha256(path.read_bytes()).digest() == checksum.read_bytes():
+        digest.update(hashlib.sha256(item.encode() if isinstance(item, str) else item).digest())
+    name = Path(kind, digest.hexdigest()[:40])
+    path = cache_folder() / name
+    with suppress(OSError):
+        if hashlib.sha256(path.read_bytes()).digest() == path.with_suffix(".sha256").read_bytes():
             return path
-    except OSError:
-        pass
     data = make()
+    with suppress(OSError):
+        return _store(path, data)
+    with writing(spare_folder() / name):
+        return _store(spare_folder() / name, data)
+
+
+def _store(path: Path, data: bytes) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    for target, contents in ((path, data), (checksum, hashlib.sha256(data).digest())):
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-            draft.write(contents)
-        os.replace(draft.name, target)
+    for target, contents in ((path, data), (path.with_suffix(".sha256"), hashlib.sha256(data).digest())):
+        handle, draft = tempfile.mkstemp(dir=path.parent)
+        try:
+            with open(handle, "wb") as file:
+                file.write(contents)
+            os.replace(draft, target)
+        finally:
+            Path(draft).unlink(missing_ok=True)
     return path
 
 
