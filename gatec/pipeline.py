@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from gatec.backends import emit, resolve_targets
 from gatec.bundle.assemble import assemble
 from gatec.models import apply_models
+from gatec.netlist.merge import merge_copies
 from gatec.netlist.module import Module
 from gatec.optimise.mapping import optimise
 from gatec.partition.placement import partition
@@ -18,12 +19,14 @@ from gatec.replicate.clocks import check_clocks, find_clock
 from gatec.replicate.loops import check_loops
 from gatec.replicate.wiring import Chip, wire, with_clocks
 from gatec.schedule.plan import schedule
+from gatec.synth.design import has_systemverilog, read_systemverilog
 from gatec.unroll.agree import unroll_chip
 from gatec.unroll.function import Cycle, connect
 from gatec.unroll.probes import make_probes
 from gatec.unroll.slices import Tasks, find_tasks
 from gatec.verilog import Sources, read_design
 from gatec_runtime.bundle.probe import Probes
+from gatec_runtime.errors import InputError
 
 
 def build(project: Project, design: Module | None = None) -> dict[str, bytes]:
@@ -31,6 +34,7 @@ def build(project: Project, design: Module | None = None) -> dict[str, bytes]:
     targets, parts = resolve_targets(project.targets), project.parts or 1
     with _without_garbage_collection():
         top, models = apply_models(design or read(project.verilog), project.models)
+        top = merge_copies(top)
         chip, cycle, tasks, probes = replicate_and_unroll(top, project.clocks, project.no_clock)
         placement = partition(chip, cycle, tasks, parts)
         kernels, plan = schedule(chip, cycle, tasks, placement)
@@ -41,8 +45,14 @@ def build(project: Project, design: Module | None = None) -> dict[str, bytes]:
 
 
 def read(sources: Sources) -> Module:
-    """The top module."""
-    return read_design(sources)
+    """The top module. SystemVerilog that the netlist reader does not take is synthesized first."""
+    try:
+        return read_design(sources)
+    except InputError as error:
+        if not has_systemverilog(sources):
+            hint = "\nA file in SystemVerilog must end in .sv." if ": syntax error" in str(error) else ""
+            raise InputError(f"{error}{hint}") from error
+    return read_systemverilog(sources)
 
 
 def replicate_and_unroll(
