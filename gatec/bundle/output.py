@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import ctypes
+import fcntl
+import glob
 import json
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +50,7 @@ def write_bundle(files: Mapping[str, bytes], folder: Path) -> None:
     folder = folder.resolve()
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
+        with _scratch_beside(folder) as scratch:
             draft = Path(scratch, "bundle")
             draft.mkdir()
             _carry_over(folder, draft, files)
@@ -73,6 +76,31 @@ def differences(files: Mapping[str, bytes], folder: Path) -> list[str]:
             lines.append(f"{name} differs")
     listed = (manifest_in(folder) or {}).get("files", {})
     return lines + [f"{name} is left over" for name in listed if name not in files]
+
+
+@contextmanager
+def _scratch_beside(folder: Path) -> Iterator[str]:
+    """Its maker holds a lock on it, so one that is not locked was left by a compile that was killed."""
+    prefix = f".{folder.name}.draft-"
+    for left in folder.parent.glob(glob.escape(prefix) + "*"):
+        if "." not in left.name.removeprefix(prefix):
+            with suppress(OSError), _locked(left):
+                if os.listdir(left) == ["bundle"]:  # an empty one may not have been locked yet
+                    shutil.rmtree(left)
+    with ExitStack() as locks, tempfile.TemporaryDirectory(prefix=prefix, dir=folder.parent) as scratch:
+        with suppress(OSError):  # not every file system has locks
+            locks.enter_context(_locked(Path(scratch), wait=True))
+        yield scratch
+
+
+@contextmanager
+def _locked(folder: Path, wait: bool = False) -> Iterator[None]:
+    handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield
+    finally:
+        os.close(handle)
 
 
 def _carry_over(folder: Path, draft: Path, new: Mapping[str, bytes]) -> None:
