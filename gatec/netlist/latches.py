@@ -1,12 +1,16 @@
 """Turn the loops of plain gates that are latches into storage: keepers, cross-coupled gates, multiplexers that hold.
 
 A loop qualifies if one of its nets lies on every way round it, and that net never inverts itself. Then, for any values
-of the nets that the loop reads, the net is either given a value or holds the one that it has. Other loops stay as they
-are, to be refused.
+of the nets that the loop reads, the net is either given a value or holds the one that it has.
+
+Where the logic between latches closes a larger loop, as it does round flip-flops made of gates, the smallest loops in
+it are taken one by one. Other loops stay as they are, to be refused.
 """
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from graphlib import CycleError, TopologicalSorter
 
@@ -19,6 +23,7 @@ from gatec.support.digraph import Digraph
 
 _MOST_GATES = 200
 _MOST_INPUTS = 18
+_LONGEST_INNER_LOOP = 4
 
 _Loop = dict[int, tuple[int, list[int]]]
 """The table and the inputs of the gate behind each net."""
@@ -44,7 +49,11 @@ def with_latches(module: Module) -> Module:
     sizes, added = np.bincount(graph.component), _Additions(module.net_count)
     for component, loop in loops.items():
         if len(loop) == sizes[component] <= _MOST_GATES and (cut := _cut(loop)):
-            added.open(loop, cut, rows[cut.net])
+            added.open(loop, cut, rows[cut.net], alone=True)
+            continue
+        for inner in _inner_loops(loop):
+            if len(inner) < len(loop) and (cut := _cut(inner)) and cut.holds:
+                added.open(inner, cut, rows[cut.net], alone=False)
     if not added.gates:
         return module
     table, *inputs, output, origin = np.array(added.gates, np.int32).T
@@ -55,6 +64,19 @@ def with_latches(module: Module) -> Module:
     none = np.zeros_like(held)
     latches = Storage(none == 0, control, data, none, none, held, np.full(len(held), NO_INITIAL, np.int8))
     return replace(module, net_count=added.net_count, gates=join([old, new]), storage=join([module.storage, latches]))
+
+
+def _inner_loops(loop: _Loop) -> Iterator[_Loop]:
+    """Short loops with no gate in common, the shortest first. Each starts with the nets that are read outside it."""
+    free, readers = set(loop), Counter(net for _, inputs in loop.values() for net in set(inputs))
+    for length in range(1, _LONGEST_INNER_LOOP + 1):
+        for start in loop:
+            paths = [[start]] if start in free else []
+            for _ in range(length - 1):
+                paths = [[*path, net] for path in paths for net in loop[path[-1]][1] if net in free and net not in path]
+            if ring := next((path for path in paths if start in loop[path[-1]][1]), None):
+                free.difference_update(ring)
+                yield {net: loop[net] for net in sorted(ring, key=lambda net: -readers[net])}
 
 
 def _cut(loop: _Loop) -> _Cut | None:
@@ -96,8 +118,8 @@ class _Additions:
         self.gates: list[tuple[int, ...]] = []  # table, three inputs, output, the row that it comes from
         self.latches: list[tuple[int, int, int]] = []  # control, data, output
 
-    def open(self, loop: _Loop, cut: _Cut, origin: int) -> None:
-        """The latch is bypassed while it is open, so that a clock on a kept net is not late."""
+    def open(self, loop: _Loop, cut: _Cut, origin: int, alone: bool) -> None:
+        """A latch that is `alone` is bypassed while it is open, so that a clock on a kept net is not late."""
 
         def gate(table: int, inputs: list[int], output: int | None = None) -> int:
             output = output or self._new_net()
@@ -115,9 +137,14 @@ class _Additions:
         if not cut.holds:
             gate(A, [low, ZERO, ZERO], cut.net)
             return
-        is_driven, held = gate(A | 0xFF ^ B, [low, next_value(ONE), ZERO]), self._new_net()
-        self.latches.append((is_driven, low, held))
-        gate(MUX, [is_driven, low, held], cut.net)
+        is_driven = gate(A | 0xFF ^ B, [low, next_value(ONE), ZERO])
+        stored = {cut.net: low}
+        if not alone and len(loop) == 2:  # both sides of a cross-coupled pair are outputs
+            table, inputs = loop[cut.order[0]]
+            stored[cut.order[0]] = gate(table, [stored.get(each, each) for each in inputs])
+        for net, data in stored.items():
+            self.latches.append((is_driven, data, held := self._new_net()))
+            gate(*((MUX, [is_driven, data, held]) if alone else (A, [held, ZERO, ZERO])), net)
 
     def _new_net(self) -> int:
         self.net_count += 1

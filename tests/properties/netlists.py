@@ -103,7 +103,8 @@ class _Design:
         """A copy that differs only in its names, as a tool that uniquifies writes it."""
         text = next(text for text in self.modules if text.startswith(f"module {module} "))
         number = len(self.modules)
-        text = re.sub(r"\b(n|u)(?=\d)", rf"copy{number}_\1", text)
+        if self.chooser.random() < 0.2:
+            text = re.sub(r"\b(n|u)(?=\d)", rf"copy{number}_\1", text)
         self.modules.append(text.replace(f"module {module} ", f"module {module}_{number} "))
         return f"{module}_{number}"
 

@@ -11,7 +11,10 @@ PATHS = """
 module add #(parameter K = 0) (input [3:0] a, output [3:0] y);
   wire [3:0] half = a >> 1; assign y = add.half + K; endmodule
 module pair (input [3:0] a, output [3:0] y); wire [3:0] m; add #(1) first (a, m); add second (m, y); endmodule
-module top (input [3:0] a, output [11:0] y, output [3:0] z, w, v);
+module peek (output [3:0] y); assign y = top.a ^ top.p.m; endmodule
+module holder (output [3:0] y); peek inner (y); endmodule
+module top (input [3:0] a, output [11:0] y, output [3:0] z, w, v, x);
+  holder h (x);
   genvar n;
   for (n = 0; n < 3; n = n + 1) begin : lane
     add u (a + n[3:0], y[4 * n +: 4]);

@@ -64,8 +64,12 @@ module two_phases (output reg q, input c, input [1:0] a, input d);
   always @(posedge c) marked = a;
   always @(posedge late) if (d) words[{marked[1], other}] = a[0]; else q = words[marked];
 endmodule
+module by_sample (output reg q, input a);
+  wire #1 late = a; initial q = 0;
+  always @(negedge a) if (late === 1'b1) q <= ~q;
+endmodule
 `endcelldefine
-module top (input clk, input [3:0] a, output [10:0] y);
+module top (input clk, input [3:0] a, output [11:0] y);
   reg d = 0; always @(negedge clk) d <= a[0];
   held h (y[0], clk, a[1] & a[2], a[3] & ~a[2], d);
   both_edges b (y[1], clk, a[1] & a[2], a[0], a[3]);
@@ -74,6 +78,7 @@ module top (input clk, input [3:0] a, output [10:0] y);
   checked c (y[5], clk, d);
   remembers_clock r (y[6], clk, d);
   two_phases t (y[10], clk, a[3:2], d);
+  by_sample m (y[11], d);
   by_copies e (y[9:7], a[1], d);
 endmodule
 """

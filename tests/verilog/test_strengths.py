@@ -16,7 +16,8 @@ module wrapped (inout p, input a, e, pull, output seen); pad inner (p, a, e, pul
 module resistor (inout p, input up); supply1 high; rnmos (p, high, up); pulldown (weak0) (p); endmodule
 module fed (inout p, input on); pullup (feed); tranif1 (p, feed, on); endmodule
 `endcelldefine
-module top (input [3:0] a, output [9:0] y);
+module top (input [3:0] a, output [10:0] y);
+  supply1 high; wire pulled; rtran (pulled, high); bufif1 (pulled, a[0], a[1]); assign y[10] = pulled;
   wrapped w (y[0], a[0], a[1], a[2], y[1]);
   assign (strong0, highz1) y[2] = a[0], y[2] = a[1]; pullup (y[2]);
   or (highz0, strong1) (y[3], a[0], a[1]); pulldown (y[3]);
@@ -58,6 +59,18 @@ module top (input clk, input [2:0] a, output [3:0] y);
   assign y[3] = on ? a[0] : y[3];
 endmodule
 """
+COUNTING = """
+module latch (input on, d, clear, output q, inverse);
+  not (nd, d); not (nc, clear); nand (set, on, d, nc); nand (reset, on, nd);
+  nand (q, set, inverse); nand (inverse, reset, q, nc);
+endmodule
+module flip_flop (input clk, d, clear, output q, inverse);
+  wire m; latch master (~clk, d, clear, m, ), slave (clk, m, clear, q, inverse);
+endmodule
+module top (input clk, clear, up, output [1:0] y);
+  wire n0; flip_flop low (clk, up ? n0 : y[0], clear, y[0], n0), high (clk, y[1] ^ (up & y[0]), clear, y[1], );
+endmodule
+"""
 LIBERTY = """library(l) {
   cell(TBUF) { pin(A, E) {direction: input;} pin(Z) {direction: output; function: "A"; three_state: "!E";} }
   cell(UP) { pin(Z) {direction: output; function: "1"; driver_type: pull_up;} }
@@ -90,6 +103,10 @@ def test_a_wire_that_keeps_itself_catches_the_data_that_comes_as_its_driver_lets
 
 def test_z_passes_through_ports_and_can_be_tested_for(tmp_path):
     agree(tmp_path, FLOATING, clocks=())
+
+
+def test_flip_flops_made_of_gates_count(tmp_path):
+    agree(tmp_path, COUNTING, first={"clear": 1})
 
 
 def test_keepers_and_cross_coupled_gates_hold(tmp_path):

@@ -40,6 +40,13 @@ class Constants:
     def always(self) -> dict[int, int]:
         return self.following(self.fixed, {})
 
+    def reached_from(self, net: int) -> set[int]:
+        found, pending = {net}, [net]
+        while pending:
+            pending += (more := set(self._readers.get(pending.pop(), ())) - found)
+            found |= more
+        return found
+
     def origin(self, net: int) -> int:
         """The net that this one copies, by way of connections and of multiplexers whose choice is constant."""
         for _ in self.rules:

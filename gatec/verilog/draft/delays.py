@@ -15,11 +15,16 @@ from gatec.verilog.draft.scope import Signal
 
 
 def lag_edge_detectors(draft: Draft) -> None:
-    """Make a delayed copy of a net one delta late, if some gate could never change unless it were."""
+    """Make a delayed copy of a net one delta late, if that is how an edge of the net is told from a level."""
     if not draft.delayed:
         return
     constants, counted, drivers = Constants(draft), draft.gate_count, draft.drivers.table()
-    late = {wire for wire in draft.delayed if _finds_an_edge(constants, wire)}
+    sampled = defaultdict(list)
+    for is_latch, clock, data, *_ in draft.storage.table().tolist():
+        chain, _ = _copied(constants, clock)
+        if not is_latch and draft.delayed.isdisjoint(chain[:-1]):
+            sampled[chain[-1]].append(data)
+    late = {wire for wire in draft.delayed if _finds_an_edge(constants, wire, sampled)}
     for row, (wire, source, position, _) in enumerate(drivers.tolist() if late else ()):
         if wire in late:
             draft.position = position
@@ -36,10 +41,13 @@ def _copied(constants: Constants, net: int) -> tuple[list[int], int]:
     return chain, inverts
 
 
-def _finds_an_edge(constants: Constants, copy: int) -> bool:
+def _finds_an_edge(constants: Constants, copy: int, sampled: dict[int, list[int]]) -> bool:
+    """Either the net's own edges sample the copy, or some gate could never change unless the two differed."""
     (*_, origin), inverts = _copied(constants, copy)
     if origin == copy or origin in constants.always:
         return False
+    if origin in sampled and not constants.reached_from(copy).isdisjoint(sampled[origin]):
+        return True
     low, high, *between = (
         constants.following({origin: now, copy: before ^ inverts}, constants.always)
         for now, before in ((0, 0), (1, 1), (0, 1), (1, 0))

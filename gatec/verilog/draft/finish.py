@@ -201,11 +201,11 @@ def _name_of(names: Names, nets: Nets) -> str:
 
 
 def _reaches_logic(module: Module, resolution: Resolution) -> NDArray[np.bool_]:
-    """The nets that something follows which holds state, or which drives a pin by way of a gate."""
+    """The nets that something follows which holds state, or which drives a pin."""
     root, storage = resolution.root, module.storage
     read = [storage.control, storage.data, storage.set, storage.clear, resolution.enable]
     read += [instance.inputs for instance in module.instances]
-    read += [root[resolution.data][~resolution.undriven[root[resolution.data]]]]
+    read += [resolution.data[root[resolution.data] != resolution.data]]
     read += [np.array([port.clock]) for memory in module.memories for port in memory.writes]
     graph = Digraph(module.net_count, [(root[module.gates.inputs], module.gates.output[:, None])])
     return graph.cone(root[np.concatenate(read)])

@@ -29,6 +29,8 @@ def primitive(kind: str, terminals: int, strength: int | None = None) -> Unit | 
         ports = tuple(Port(f"terminal {number + 1}", "output", level) for number in range(terminals))
         unit = from_cell(Cell(Module(kind, _FIRST_INPUT, ports, 1), tuple(port.name for port in ports)))
         return with_strength(unit, strength)
+    if kind == "rtran" or "tranif" in kind:
+        return None  # see `switches`
     if kind.endswith("mos"):
         strength = RESISTIVE_SWITCH if kind[0] == "r" else SWITCH
     plain = _plain(kind.removeprefix("r"), terminals)
@@ -38,7 +40,7 @@ def primitive(kind: str, terminals: int, strength: int | None = None) -> Unit | 
 def _plain(kind: str, terminals: int) -> Unit | None:
     if kind in ("tran", "pullup", "pulldown"):
         return _passive(kind, terminals)
-    if terminals < 2 or kind.startswith("tranif"):
+    if terminals < 2:
         return None
     if kind in ("buf", "not"):
         return _cell(kind, terminals - 1, 1, [(A if kind == "buf" else 0xFF ^ A, [_FIRST_INPUT])])

@@ -118,7 +118,7 @@ class Scope:
         if not scope:
             raise Unsupported(
                 name.position,
-                f"{reference}: it must lead down from this module, or into a module of global nets such as 'glbl'; "
+                f"{reference}: it must start here, at a module above, or at one of global nets such as 'glbl'; "
                 "add that module's source, or pass the signal through a port",
             )
         if name.identifier not in scope.symbols:

@@ -1,4 +1,4 @@
-"""`tranif0` and `tranif1`, which conduct both ways, in the places where only one way matters."""
+"""`tranif0`, `tranif1` and `rtran`, which conduct both ways, in the places where only one way matters."""
 
 from __future__ import annotations
 
@@ -35,6 +35,8 @@ def direct_switches(draft: Draft, pins: Nets, cell: str | None, warnings: Warnin
             source = max(feeds, key=supplies.__contains__)
             strength = RESISTIVE_SWITCH if switch.kind.startswith("r") else SWITCH
             draft.drive([sum(switch.ends) - source], [draft.gate(MUX, switch.gate, source, Z)], strength)
+        elif switch.kind == "rtran":
+            draft.joins.add(switch.ends)
         elif cell and sum(end in driven for end in switch.ends) == 1 and np.isin(switch.ends, pins).all():
             message = f"this switch between two pins of '{cell}' is taken for an analog one, which is always off"
             warnings.add("switches", switch.position, message)

@@ -1,4 +1,4 @@
-"""Declare all that one draft holds: its own module, and the modules that hierarchical names reach into.
+"""Declare all that one draft holds: its own module, and the modules that hierarchical names lead into or out of.
 
 Such an instance is *opened*: it is built in its parent's draft, as a generate block is, so its names can be read,
 assigned and loaded. A module of global nets, such as `glbl`, has no inputs, so each reader opens a copy of its own.
@@ -36,6 +36,7 @@ class Bodies:
         self.generator = Generator(self.interpreter, overrides)
         self.syntaxes: dict[Scope, ModuleSyntax] = {}
         """Of each module here, those inside others first."""
+        self._enclosing: set[str] = set()
         self.opened: list[tuple[Scope, Instantiation, Scope]] = []
         """Each opened instance, with the scope that it stands in and its own."""
 
@@ -60,15 +61,28 @@ class Bodies:
         for scope in scopes:
             self._prepare(scope, scope.items, declare)
         self.interpreter.scope = root
+        self._note_upward_names(scopes, syntax)
         left = BulkBuilder(syntax.bulk, root, instances, declare).build(scopes)
         self._prepare(root, left, declare)
         root.items = sorted(root.items + left, key=lambda item: item.position)
         for scope in scopes if instances.reached else ():
             scope.items = [item for item in scope.items if not self._opens(scope, item, depth)]
         self.syntaxes[root] = syntax
+        self._enclosing.discard(syntax.name)
+
+    def _note_upward_names(self, scopes: list[Scope], syntax: ModuleSyntax) -> None:
+        instances = self.instances
+        self._enclosing.add(syntax.name)
+        kinds = {item.type for scope in scopes for item in scope.items if isinstance(item, Instantiation)}
+        for kind in (kinds | {series.type for series in syntax.bulk.instances.values()}) - self._enclosing:
+            if (names := instances.units.reached_from(kind)) & self._enclosing:
+                instances.reaching_up.add(kind)
+                instances.reached |= names
 
     def _opens(self, scope: Scope, item: Node, depth: int) -> bool:
-        if not isinstance(item, Instantiation) or item.name not in self.instances.reached or item.is_primitive:
+        if not isinstance(item, Instantiation) or item.is_primitive or not item.name:
+            return False
+        if item.name not in self.instances.reached and item.type not in self.instances.reaching_up:
             return False
         self.instances.reached_paths.add((*scope.path, item.name))
         syntax = None if item.range else self.instances.units.body(item.type)

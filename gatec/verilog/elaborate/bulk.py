@@ -128,7 +128,7 @@ class BulkBuilder:
         if self.instances.by_instance or self.instances.reached:
             simple = np.array([not self.instances.is_named((*self.scope.path, name or "")) for name in series.names])
         names = [name for name, _ in series.pins]
-        if not simple.any() or (series.is_primitive and any(names)):
+        if not simple.any() or series.type in self.instances.reaching_up or (series.is_primitive and any(names)):
             return none
         at = int(positions[simple][0])
         unit = (

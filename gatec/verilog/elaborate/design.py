@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from gatec.cells import Cell, Library, udp_cell, yosys_cell
@@ -54,6 +55,7 @@ class Design:
         self._unknown: dict[str, tuple[int, int]] = {}
         self._fillers: dict[str, None] = {}
         self.tied: set[str] = set()
+        self._reached: dict[str, frozenset[str]] = {}
         self._stamped: set[str] = set()
 
     def top(self, name: str | None, parameters: Options, tied: Options, drives: bool) -> Module:
@@ -84,6 +86,15 @@ class Design:
             return None
         syntax = self._syntax(definition) if not cell or cell.refusal or cell.unmodelled else None
         return syntax if syntax and (has_body(syntax) or not syntax.ports) else None
+
+    def reached_from(self, kind: str) -> frozenset[str]:
+        if kind not in self._reached:
+            self._reached[kind] = frozenset()
+            with suppress(Problem):  # raised again if the module is used
+                if kind in self.catalogue.definitions and (syntax := self.body(kind)):
+                    below = map(self.reached_from, self.catalogue.types_in(self.catalogue.definitions[kind]))
+                    self._reached[kind] = frozenset(syntax.reached).union(*below)
+        return self._reached[kind]
 
     def _syntax(self, definition: Definition) -> ModuleSyntax:
         syntax, text = self.catalogue.syntax(definition), self.catalogue.text

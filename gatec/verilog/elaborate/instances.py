@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from gatec.cells.cell import SUPPLY_NAME
-from gatec.netlist.module import ZERO, Module, no_nets
+from gatec.netlist.module import ONE, ZERO, Module, no_nets
 from gatec.verilog.behaviour.declarations import Arguments, Overrides
 from gatec.verilog.behaviour.statements import Interpreter
 from gatec.verilog.draft import values, words
@@ -41,6 +41,9 @@ class Units(Protocol):
 
     def unit(self, kind: str, position: int, arguments: Arguments, defparams: Overrides, ties: Ties) -> Unit | None:
         """`None` if nothing defines `kind`."""
+
+    def reached_from(self, kind: str) -> frozenset[str]:
+        """The names that hierarchical names lead through, in this module and those below it."""
 
     def body(self, kind: str) -> ModuleSyntax | None:
         """The Verilog module that stands for `kind`, if one does."""
@@ -91,6 +94,8 @@ class Instances:
         self.ties = ties
         self.reached: set[str] = set()
         """The names that hierarchical names lead through."""
+        self.reaching_up: set[str] = set()
+        """The modules with a hierarchical name, at any depth, that starts at a module which is built here."""
         self.reached_paths: set[tuple[str, ...]] = set()
         """The instances that have such a name."""
         self.groups: dict[Unit, _Group] = {}
@@ -124,7 +129,7 @@ class Instances:
 
     def add(self, instance: Instantiation) -> None:
         interpreter = self.interpreter
-        if instance.is_primitive and "tranif" in instance.type:
+        if instance.is_primitive and (instance.type == "rtran" or "tranif" in instance.type):
             self._add_switch(instance)
             return
         names = [instance.name or f"unnamed at {instance.position}"]
@@ -154,15 +159,17 @@ class Instances:
                 self.claim(path, instance.position)
 
     def _add_switch(self, instance: Instantiation) -> None:
-        terminals = [item.value for item in instance.connections if item.value and not item.name]
-        ends = [net for terminal in terminals[:2] for net in self.interpreter.wires(terminal)]
-        if instance.range or len(ends) != 2 or not len(terminals) == len(instance.connections) == 3:
-            raise Problem(instance.position, f"'{instance.type}' takes two wires of one bit, and then its control")
-        for terminal in terminals[:2]:
-            self.interpreter.value(terminal)  # marks it as read
-        control = self.interpreter.value(terminals[2]).bits[0]
-        gate = control if instance.type.endswith("1") else self.draft.not_(control)
-        self.draft.switches.append(Switch(instance.type, ends, gate, instance.position))
+        interpreter, kind = self.interpreter, instance.type
+        left, right = interpreter.bounds(instance.range) if instance.range else (0, 0)
+        count, terminals = abs(left - right) + 1, [item.value for item in instance.connections if item.value]
+        columns = [interpreter.wires(end) for end in terminals[:2]]
+        columns += [interpreter.value(each).bits for each in terminals][2:] + [[ONE]] * (kind == "rtran")
+        if len(columns) != 3 or any(len(bits) not in (1, count) for bits in columns[:2]):
+            raise Problem(instance.position, f"wrong terminals for '{kind}': list its two ends, and then any control")
+        for index in range(count):
+            *ends, control = (bits[index % len(bits)] for bits in columns)
+            gate = self.draft.not_(control) if kind.endswith("0") else control
+            self.draft.switches.append(Switch(kind, ends, gate, instance.position))
 
     def join(self, instance: Instantiation, pins: tuple[Pin, ...], inner: Bits) -> None:
         """Connect an instance that is built in this draft, with the wires `inner` on its pin bits."""

@@ -72,7 +72,7 @@ class Catalogue:
             definition = self.definitions.get(pending.pop())
             if definition and not definition.is_primitive:
                 with suppress(Problem):  # raised again if the module is used
-                    pending += (more := (self._types_in(definition) | self.syntax(definition).reached) - found)
+                    pending += (more := (self.types_in(definition) | self.syntax(definition).reached) - found)
                     found |= more
         return sorted(found - self.definitions.keys())
 
@@ -101,7 +101,7 @@ class Catalogue:
         if not own:
             raise InputError(f"{', '.join(self.sources.text.files)}: there is no module here; give a netlist, or --top")
         wrappers = [item for item in given if item.is_cell and self._uses_any(item, {each.name for each in own})]
-        used = {kind for item in (*own, *wrappers) for kind in self._types_in(item) if kind != item.name}
+        used = {kind for item in (*own, *wrappers) for kind in self.types_in(item) if kind != item.name}
         candidates = [item for item in own if item.name not in used]
         if not any(map(self._could_be_a_design, candidates)):
             candidates += [item for item in wrappers if item.name not in used]
@@ -117,16 +117,16 @@ class Catalogue:
 
     def _could_be_a_design(self, definition: Definition) -> bool:
         """Not so a module with no ports and no instances, such as `glbl`."""
-        return not definition.syntax or bool(definition.syntax.ports or self._types_in(definition) - set(PRIMITIVES))
+        return not definition.syntax or bool(definition.syntax.ports or self.types_in(definition) - set(PRIMITIVES))
 
     def _uses_any(self, cell: Definition, modules: set[str]) -> bool:
         """A cell is parsed for this only if it has one of the names in it."""
-        return not modules.isdisjoint(self._words_in(cell)) and not modules.isdisjoint(self._types_in(cell))
+        return not modules.isdisjoint(self._words_in(cell)) and not modules.isdisjoint(self.types_in(cell))
 
     def _words_in(self, definition: Definition) -> set[str]:
         return set(map(plain, re.findall(IDENTIFIER, self.text[definition.start : definition.end], re.ASCII)))
 
-    def _types_in(self, definition: Definition) -> set[str]:
+    def types_in(self, definition: Definition) -> set[str]:
         try:
             syntax = self.syntax(definition)
         except Problem:
