@@ -121,4 +121,5 @@ def _routine(kernel: Kernel, schedule: Schedule, launches: list[list[Launch]]) -
         operations=sum(sizes),
         longest_chain=longest_chain([chunk.wave for chunk in schedule.chunks], sizes),
         accesses=ports.accesses + sum(chunk.loads + chunk.stores for chunk in schedule.chunks),
+        guarded=any(chunk.guards for chunk in schedule.chunks),
     )

@@ -68,6 +68,8 @@ class Routine:
     """The operations of each wave's largest chunk, added up."""
     accesses: int
     """A thread's loads and stores in a cycle, when the lanes of a word agree on every address."""
+    guarded: bool = False
+    """Whether any chunk can be skipped."""
 
 
 @stored("Resources")

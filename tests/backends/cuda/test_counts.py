@@ -40,6 +40,13 @@ def test_units_that_work_one_cycle_in_eight_cost_less_than_half():
         assert 0 < skipping["global_bytes"] < busy["global_bytes"]
 
 
+def test_so_do_instances_that_fill_a_warp_each():
+    build("instances")
+    run = ["instances", "--random", 1, "--datasets", 1024, "--cycles", 32]
+    skipping, busy = (counted(*run, **{SKIP_IDLE: skip}) for skip in "10")
+    assert 0 < skipping["instructions"] < 0.5 * busy["instructions"]
+
+
 def test_lanes_with_addresses_of_their_own_reach_a_memory_side_by_side():
     build("ram").run(random=1, datasets=64, cycles=40, device="cpu", output="words.npz")
     run = ["ram", "--random", 1, "--datasets", 64, "--cycles", 40, "--expect", "words.npz"]

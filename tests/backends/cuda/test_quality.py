@@ -3,10 +3,12 @@
 import re
 import subprocess
 from importlib import metadata
+from unittest import mock
 
 import pytest
 
 import gatec
+from gatec.backends.cuda import emitter
 from gatec.inspect.gpu_estimates import costs
 from gatec_runtime.bundle import Bundle
 from tests.tools import ROOT, need
@@ -26,7 +28,8 @@ def nvdisasm():
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mac8") / "bundle"
-    gatec.compile(ROOT / "benchmarks" / "mac8_netlist.v.gz", clocks=["clk"], targets=["sm_90"], output=folder)
+    with mock.patch.object(emitter, "_MOST_RESIDENT", 0):  # which would take as long again
+        gatec.compile(ROOT / "benchmarks" / "mac8_netlist.v.gz", clocks=["clk"], targets=["sm_90"], output=folder)
     return Bundle(folder)
 
 

@@ -8,14 +8,14 @@ import pytest
 from gatec.backends.cuda.cut import cut
 from gatec.backends.cuda.dataflow import dataflow
 from gatec.backends.cuda.schedule import Step, schedule
-from gatec.optimise.mapping import map_ternary, optimise
+from gatec.optimise.mapping import map_guarded, optimise
 from tests.optimise.circuits import evaluate, literals, random_kernel
 
 LANES = 64
 
 
 def scheduled(kernel, **limits):
-    flow = dataflow(map_ternary(optimise(kernel)))
+    flow = dataflow(map_guarded(optimise(kernel), ternary=True)[0])
     return schedule(flow, cut(flow, **limits))
 
 

@@ -1,4 +1,4 @@
-// Eight units that take turns, and a RAM.
+// Eight units that take turns.
 module units (input clk, input [7:0] x, output [15:0] y);
   reg [7:0] turn = 1;
   reg [127:0] totals = 0;
@@ -10,6 +10,19 @@ module units (input clk, input [7:0] x, output [15:0] y);
     end
   endgenerate
   assign y = totals[15:0] ^ totals[127:112] ^ totals[63:48];
+endmodule
+
+// The same with instances, which a warp must not mix.
+module unit (input clk, input enable, input [7:0] x, output reg [31:0] total = 1);
+  always @(posedge clk) if (enable) total <= total * (total ^ x) + x;
+endmodule
+
+module instances (input clk, input [7:0] x, output [31:0] y);
+  reg [7:0] turn = 1;
+  always @(posedge clk) turn <= {turn[6:0], turn[7]};
+  wire [255:0] totals;
+  unit unit[7:0] (.clk(clk), .enable(turn), .x(x), .total(totals));
+  assign y = totals[31:0] ^ totals[255:224];
 endmodule
 
 module ram (input clk, input write, input [9:0] address, input [31:0] data, output [31:0] word);

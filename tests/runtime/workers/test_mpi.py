@@ -12,13 +12,14 @@ from tests.runtime.chip import assert_same
 from tests.tools import need
 
 FILES = "--stimulus in.npz --expect out.npz --image *.rom=roms.npy --mpi"
+OWN_CARD = 'FAKE_CUDA_CARDS=$PMI_RANK exec "$@"'  # as with Slurm's --gpus-per-task=1
 
 
-def mpiexec(*groups, status=0, env=os.environ):
+def mpiexec(*groups, status=0, env=os.environ, under=()):
     """Each group is a number of ranks, their bundle and their options."""
     command = [need("mpiexec.gforker")]
     for ranks, folder, line in groups:
-        command += ["-n", str(ranks), sys.executable, "-m", "gatec", "run", folder, *line.split(), ":"]
+        command += ["-n", str(ranks), *under, sys.executable, "-m", "gatec", "run", folder, *line.split(), ":"]
     done = subprocess.run(command[:-1], env={**env, "UCX_TLS": "self,sm"}, capture_output=True, text=True, timeout=120)
     assert done.returncode == status and "Traceback" not in done.stderr, done.stdout + done.stderr
     return done
@@ -28,9 +29,15 @@ def mpiexec(*groups, status=0, env=os.environ):
 def test_ranks_give_the_outputs_of_one_process(run, bundle, parts, copies, device):
     folder = bundle(parts, ("cpu", "sm_90") if device == "cuda" else ("cpu",))
     line = f"{FILES} --copies {copies} --device {device} --output got.npz --checkpoint saved --checkpoint-every 16"
-    done = mpiexec((4, folder, line), env=environment() if device == "cuda" else os.environ)
+    done = mpiexec((4, folder, line), env=environment(exclusive=True) if device == "cuda" else os.environ)
     assert done.stdout.count("70 of 70 exact") == 1 and "share" not in done.stderr
     assert_same(np.load("got.npz"), dict(np.load("out.npz")))
+
+
+def test_ranks_that_each_see_one_card_as_device_0_do_not_take_them_for_one(run, bundle):
+    folder, line = bundle(4, ("cpu", "sm_90")), f"{FILES} --device cuda"
+    done = mpiexec((4, folder, line), env=environment(exclusive=True), under=["sh", "-c", OWN_CARD, "sh"])
+    assert "70 of 70 exact" in done.stdout and "share" not in done.stderr
 
 
 def test_ranks_with_different_bundles_refuse_to_start(run, bundle):

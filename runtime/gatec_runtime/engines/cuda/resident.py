@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, groupby, zip_longest
+from itertools import accumulate, compress, groupby, zip_longest
 
 import numpy as np
 
@@ -37,10 +37,14 @@ def words_a_block(layout: Layout, sms: int) -> int | None:
     """A power of two, as small as gives no SM a second block; or None if a launch for each wave is the better way."""
     if not layout.program.resident or layout.exchanges:
         return None
-    instances = max((len(group.instances) for group in layout.part.groups), default=1)
-    words = 1
-    while words < TILE and words * sms < layout.words and 2 * words * instances <= _MOST_THREADS:
-        words *= 2
+    counts = [len(layout.part.groups[wiring.group].instances) for wiring in layout.part.wirings]
+    guarded = [layout.program.kernels[wiring.kernel].guarded for wiring in layout.part.wirings]
+    instances = max(counts, default=1)
+    if max(compress(counts, guarded), default=1) > 1:  # instances that share a warp would keep each other busy
+        words = 1 << (layout.words - 1).bit_length()
+    else:
+        words = 1 << min((-(-layout.words // sms) - 1).bit_length(), (_MOST_THREADS // instances >> 1).bit_length())
+    words = min(words, TILE)
     pays = words * instances <= _MOST_THREADS and -(-layout.words // words) <= _MOST_ROUNDS * sms
     return words if ways.chosen(ways.RESIDENT, pays) else None
 
