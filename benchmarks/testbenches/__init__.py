@@ -1,0 +1,1 @@
+"""Exports beside their netlists, under the same testbenches."""
