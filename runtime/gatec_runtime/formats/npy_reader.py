@@ -121,5 +121,7 @@ def _understanding(path: FileName, kind: str) -> Iterator[None]:
         with reading(path):
             yield
     except _FAULTS as error:
+        if os.fspath(path).lower().endswith(".gz"):
+            raise InputError(f"{path}: NumPy files are not read from gzip; decompress it") from error
         maker = "numpy.savez" if kind == ".npz" else "numpy.save"
         raise InputError(f"{path} is damaged, or is not an {kind} file ({error}); write it with {maker}") from error

@@ -109,16 +109,15 @@ class Replay:
 
     def explain(self, dataset: int, cycle: int) -> Iterator[str]:
         """Lines to go under a mismatch: where it is in the dump, and what other than the design may have caused it."""
-        if (
-            (dump := _of(self.wanted or self.given, dataset)).cycles
-            > (own := cycle - bool(_of(self.edges, dataset)))
-            >= 0
-        ):
+        dump, own = _of(self.wanted or self.given, dataset), cycle - bool(_of(self.edges, dataset))
+        if 0 <= own < dump.cycles:
             time = _time(dump, _nth(dump, own))
-            yield f"in {dump.path}, cycle {cycle} " + (f"ends at {time}" if self.plan.clocks else f"starts at {time}")
-        if not self.given:
-            return
-        dump = _of(self.given, dataset)
+            yield f"in {dump.path}, cycle {cycle} {'ends' if self.plan.clocks else 'starts'} at {time}"
+        if self.given:
+            yield from self._sampling_doubts(dataset)
+            yield from self._simulator_doubts(_of(self.given, dataset), cycle)
+
+    def _sampling_doubts(self, dataset: int) -> Iterator[str]:
         if self.options.clock:
             yield "with --clock, a dump is read a cycle at a time; leave --clock out to follow its every edge"
         elif loss := self._loss(dataset):
@@ -126,10 +125,17 @@ class Replay:
         elif self.plan.clocks and not self.plan.is_plain:
             yield (
                 "the design has latches, or flip-flops on other edges than its clock's rise, so whole cycles may not "
-                f"follow {dump.path} exactly; {NO_CLOCK}"
+                f"follow {_of(self.given, dataset).path} exactly; {NO_CLOCK}"
             )
+
+    def _simulator_doubts(self, dump: Dump, cycle: int) -> Iterator[str]:
         if dump.start_time:
             yield f"{dump.path} starts at {_time(dump, dump.start_time)}, and what happened before is not replayed"
+        if not cycle and (resets := [port.name for port in self.plan.inputs if _starts_active(dump, port)]):
+            yield (
+                f"the reset {listed(resets)} is active from the start, and gatec applies it at once, where a simulator "
+                "may wait for an edge; --compare-from passes over the cycles before the first"
+            )
         if dump.losses.has_changes_at_edges and "verilat" in dump.header.version.lower():
             yield (
                 "inputs that change in the instant of an edge are not seen by it; if a C++ harness sets them before "
@@ -204,6 +210,11 @@ def _ports_in(dumps: Sequence[Dump], ports: Sequence[Port]) -> list[Port]:
 
 def _has_unknowns(dump: Dump, port: Port) -> bool:
     return any(stretch.known for stretch in dump.columns.get(port.name, ()))
+
+
+def _starts_active(dump: Dump, port: Port) -> bool:
+    value, sense = dump.first_inputs.get(port.name), port.sensitivity
+    return bool(sense and value is not None and (value & sense.active_high or ~value & sense.active_low))
 
 
 def _nth(dump: Dump, cycle: int) -> float:

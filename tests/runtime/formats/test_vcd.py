@@ -164,6 +164,15 @@ def test_without_a_clock_each_change_of_the_inputs_is_a_cycle(vcd):
     assert read([path], {"y": 1}, {"a": 1}, expected=True, clocks=[]) == {"y": [[1, 0]]}
 
 
+@pytest.mark.parametrize(
+    ("end", "mask"), [("#5 1!\n", [[1, 0]]), ("#5 1! 1y\n", None), ("#5 1!\n#6\n", None), ("#5 1! 1y\nb1", [[1, 0]])]
+)
+def test_a_last_instant_that_may_not_have_settled_is_not_compared(vcd, end, mask):
+    path = vcd(scope("t", CLOCK, var(1, "y", "y")), f"#0 0! 0y\n{end}")
+    clock = {"clk": {"width": 1, "sensitivity": Sensitivity(1, 0, 0, 0, 1)}}
+    assert read([path], {"y": 1}, clock, expected=True, clocks=[]).get("y.mask") == mask
+
+
 def test_a_pulse_that_no_edge_sees_gets_a_warning(vcd, caplog):
     header = scope("t", CLOCK, var(1, "r", "rst_n"), var(1, "a", "a"))
     ports = {"rst_n": {"width": 1, "sensitivity": Sensitivity(0, 0, 0, active_low=1, timed=0)}, "a": 1}

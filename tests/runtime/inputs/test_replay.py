@@ -38,7 +38,7 @@ endmodule
 """
 BENCH = """
 module bench;
-  reg clk = FIRST, other = 0, rst_n = 1, en = 0;
+  reg clk = FIRST, other = 0, rst_n = LEVEL, en = 1;
   reg [3:0] d = 3;
   top dut (.*, .sum(), OUTPUTS);
   initial begin #0 clk = SECOND; forever #5 clk = ~clk; end
@@ -69,9 +69,10 @@ def compiled(tmp_path_factory):
 
 @pytest.fixture
 def dump(tmp_path):
-    def simulate(design, start=STARTS_LOW, reset=AT_AN_EDGE, other=0, name="run.vcd"):
+    def simulate(design, start=STARTS_LOW, reset=AT_AN_EDGE, other=0, name="run.vcd", first_reset=1):
         is_plain = design is PLAIN
         words = {"OTHER": other, "FIRST": start[0], "SECOND": start[1], "RESET": reset, "NAME": name}
+        words["LEVEL"] = first_reset
         words["OUTPUTS"] = ".late()" if is_plain else ".fallen(), .crossed(), .held(), .through()"
         words["ENABLE"] = "en <= $random" if is_plain else "#2 en <= $time % 3 != 0 && $random"
         bench = BENCH
@@ -107,6 +108,13 @@ def test_a_true_mismatch_is_placed_in_time_and_not_put_down_to_whole_cycles(comp
     with pytest.raises(CheckFailed, match=r"run.vcd, cycle \d+ ends at \d+5 s") as failure:
         replay(compiled(PLAIN, "clk"), dump(PLAIN), hold={"d": 0})
     assert "--no-clock" not in str(failure.value)
+
+
+def test_a_reset_that_the_simulator_applied_only_at_the_first_edge_is_named(compiled, dump):
+    path = dump(PLAIN, reset="#12 rst_n = 1;", first_reset=0)
+    with pytest.raises(CheckFailed, match=r"'rst_n' is active from the start.*--compare-from"):
+        replay(compiled(PLAIN, "clk"), path)
+    assert replay(compiled(PLAIN, "clk"), path, compare_from=1).report["compared_bits"] == 29 * 5
 
 
 @pytest.mark.parametrize(

@@ -132,8 +132,9 @@ class _Sampler:
             self._note_start(ports, window.start if self.clocks else int(marks[0]), dump)
         if self.clocks:
             dump.losses.look(window, ports, ports[self.clocks[0]], marks, dump.cycles)
-        elif window.is_last and self._has_started:
-            self._doubt_the_end(window, ports, samples)
+        elif window.is_last and self._has_started and self._ends_unsettled(window, ports):
+            for port in samples.keys() - {port.name for port in self._inputs}:
+                samples[port].known[-1] = 0
         dump.times.append(Stretch(len(marks), spool.keep(window.times[marks - window.start])))
         dump.cycles += len(marks)
         for port, sample in samples.items():
@@ -178,20 +179,13 @@ class _Sampler:
             for bit in (1 << index for index in range(possible.bit_length()) if possible >> index & 1):
                 dump.first_edges[port, bit] = bool(listed & bit)
 
-    def _doubt_the_end(self, window: Window, ports: Mapping[str, Changes], samples: Mapping[str, Changes]) -> None:
-        """A simulation that is ended at a clock edge may stop before the flip-flops act, and a file may be cut short.
-
-        So in such a last instant, only the bits of outputs that did change are known.
-        """
+    def _ends_unsettled(self, window: Window, ports: Mapping[str, Changes]) -> bool:
+        """A simulation that is ended at a clock edge may stop before the flip-flops act, and then no output changes."""
         last = np.array([window.start + len(window.times) - 1])
-
-        def moved(port: str) -> np.ndarray:
-            return ports[port].before(last).values[0] ^ ports[port].values[-1]
-
-        clocking = [(p.name, p.sensitivity.rising | p.sensitivity.falling) for p in self._inputs if p.sensitivity]
-        if window.is_cut or any(to_int(moved(port)) & bits for port, bits in clocking):
-            for port in samples.keys() - {port.name for port in self._inputs}:
-                samples[port].known[-1] &= moved(port)
+        moved = {port: to_int(changes.before(last).values ^ changes.values[-1]) for port, changes in ports.items()}
+        senses = [(port.name, port.sensitivity) for port in self._inputs if port.sensitivity]
+        has_edge = any(moved[name] & (sense.rising | sense.falling) for name, sense in senses)
+        return window.is_cut or (has_edge and not any(moved.get(port.name) for port in self._plan.outputs))
 
 
 def _joined(slices: Sequence[Slice], signals: Mapping[str, Changes]) -> Changes:

@@ -27,6 +27,8 @@ def vcd_pieces(path: FileName) -> Iterator[bytes]:
     """The file as VCD text, which is never stored."""
     command = [_converter("fst2vcd", f"read {path}"), "-f", os.path.abspath(path)]
     damaged = InputError(f"{path}: the FST file is damaged or cut short; did the simulator close it?")
+    if os.fspath(path).lower().endswith(".gz") or not os.path.isfile(path):
+        raise InputError(f"{path}: FST is read only from a plain file, not from gzip or a pipe")
     if not _is_whole(path):
         raise damaged
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as tool:
