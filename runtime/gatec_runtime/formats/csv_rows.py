@@ -140,10 +140,10 @@ class Sheet:
         if self._empty_line or not text or text.translate(None, _PLAIN + separator):
             return None
         characters = np.frombuffer(text, np.uint8)
-        ends = np.flatnonzero((characters == separator[0]) | (characters == ord("\n")))
-        if len(ends) != columns * text.count(b"\n") or (characters[ends[columns - 1 :: columns]] != ord("\n")).any():
+        stops = np.flatnonzero((characters == separator[0]) | (characters == ord("\n")))
+        if len(stops) != columns * text.count(b"\n") or (characters[stops[columns - 1 :: columns]] != ord("\n")).any():
             return None
-        starts, ends = np.append(0, ends[:-1] + 1).reshape(-1, columns), ends.reshape(-1, columns)
+        starts, ends = np.append(0, stops[:-1] + 1).reshape(-1, columns), stops.reshape(-1, columns)
         if (ends[:, -1] - starts[:, 0] < columns).any():  # an empty row
             return None
         return Cells(text, starts, ends, self._cursor.line + np.arange(len(ends)))

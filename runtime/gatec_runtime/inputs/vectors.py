@@ -210,7 +210,7 @@ def _read(given: Vectors, plan: Plan, replay: Replay | None, expected: bool) -> 
             raise InputError(f"{first}: the design's scope has none of its {'outputs' if expected else 'inputs'}")
         if len(files) > 1:
             vectors.names = names_from(files)
-            paths = zip(map(os.fspath, files), replay.lengths(dumps), strict=True)
+            paths = zip([os.fspath(file) for file in files], replay.lengths(dumps), strict=True)
             vectors.waveforms = [Length(path, path, 1, cycles) for path, cycles in paths]
         return arrays, vectors
     if len(files) > 1:

@@ -38,7 +38,7 @@ endmodule
 """
 BENCH = """
 module bench;
-  reg clk = FIRST, other = 0, rst_n = LEVEL, en = 1;
+  reg clk = FIRST, other = 0, rst_n = LEVEL, en = 0;
   reg [3:0] d = 3;
   top dut (.*, .sum(), OUTPUTS);
   initial begin #0 clk = SECOND; forever #5 clk = ~clk; end
@@ -111,7 +111,7 @@ def test_a_true_mismatch_is_placed_in_time_and_not_put_down_to_whole_cycles(comp
 
 
 def test_a_reset_that_the_simulator_applied_only_at_the_first_edge_is_named(compiled, dump):
-    path = dump(PLAIN, reset="#12 rst_n = 1;", first_reset=0)
+    path = dump(PLAIN, reset="#1 en = 1; #11 rst_n = 1;", first_reset=0)
     with pytest.raises(CheckFailed, match=r"'rst_n' is active from the start.*--compare-from"):
         replay(compiled(PLAIN, "clk"), path)
     assert replay(compiled(PLAIN, "clk"), path, compare_from=1).report["compared_bits"] == 29 * 5
@@ -129,6 +129,13 @@ def test_what_whole_cycles_cannot_follow_is_named(compiled, dump, caplog, design
     with pytest.raises(CheckFailed, match=f"{cause}.*--no-clock"):
         replay(compiled(design, "clk"), dump(design, reset=reset))
     assert cause in caplog.text
+
+
+def test_with_a_clock_made_by_the_run_a_dump_is_read_by_whole_cycles(compiled, dump, caplog):
+    assert replay(compiled(PLAIN), dump(PLAIN), clock={"clk": 10}).report["cycles"] == 30
+    assert not caplog.text
+    with pytest.raises(CheckFailed, match="leave --clock out"):
+        replay(compiled(EDGES), dump(EDGES), clock={"clk": 10, "other": 6})
 
 
 @pytest.mark.parametrize("suffix", ["vcd", "fst"])
