@@ -19,6 +19,8 @@ from gatec_runtime.support.values import slice_datasets, word_count
 from gatec_runtime.workers.watching import slot_keys
 
 _VALUE_BYTES = 1 << 24  # measured on Ibex: less costs more calls from Python, and more leaves the cache
+_BYTES_FOR_A_READ = 1 << 19  # measured on Rocket: reading a memory costs Python what these values cost C
+_MOST_BYTES = 1 << 27
 _MOST_LANES = 1 << 14
 
 
@@ -49,7 +51,8 @@ class Evaluator:
 
     def most_steps(self, datasets: int) -> int:
         """How many are best evaluated at once."""
-        lanes = min(64 * max(1, _VALUE_BYTES // (8 * len(self._nodes))), _MOST_LANES)
+        room = min(_VALUE_BYTES + _BYTES_FOR_A_READ * sum(map(len, self._reads.values())), _MOST_BYTES)
+        lanes = min(64 * max(1, room // (8 * len(self._nodes))), _MOST_LANES)
         return max(1, lanes // stride_for(datasets))
 
     def start(self, stretch: Stretch, chip: ChipState) -> None:

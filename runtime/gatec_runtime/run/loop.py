@@ -113,9 +113,9 @@ class Loop:
             self._dump(self._ender.after_burst(timing, outputs))
             self.verdicts.blank_after_ends(datasets, cycles, recorded)
         self.verdicts.note_differences(cycles, found)
-        if observing.wanting(cycles.start):
-            observing.after_burst(timing, self.verdicts.cycles_run(datasets, cycles))
         self._set_pace(len(cycles), time.perf_counter() - started)
+        if observing.wanting(cycles.start):  # its cost for each burst must not keep bursts short
+            observing.after_burst(timing, self.verdicts.cycles_run(datasets, cycles))
 
     def _room_for(self, port: int, cycles: range) -> Values:
         width = self._scenario.plan.outputs[port].width

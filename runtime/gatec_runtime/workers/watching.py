@@ -14,7 +14,7 @@ from gatec_runtime.support.values import Words, word_count
 from gatec_runtime.workers.loaded import LoadedChip
 from gatec_runtime.workers.worker import Request, Worker
 
-_HISTORY_BYTES = 1 << 26
+_HISTORY_BYTES = 1 << 28
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +45,9 @@ class _Watched:
     keys: NDArray[np.int64]
     """Rising."""
     slots: Indices
-    memories: dict[tuple[int, int], tuple[int, int, Indices]]
-    """By block and memory: their numbers in the part, and the group's instances."""
+    pairs: tuple[tuple[int, int], ...]
+    memories: dict[tuple[int, int], tuple[int, Indices]]
+    """By block and memory: its place in `pairs`, which has the part's own numbers, and the group's instances."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +68,9 @@ class Past:
     def overwritten(self, block: int, memory: int) -> Iterator[Overwritten]:
         """With instances by their numbers in the block."""
         for watched, history in self.parts:
-            for (pair, (*_, instances)), writes in zip(watched.memories.items(), history.overwritten, strict=True):
-                if pair == (block, memory) and len(writes.places):
+            if (block, memory) in watched.memories:
+                number, instances = watched.memories[block, memory]
+                if len((writes := history.overwritten[number]).places):
                     places = writes.places.astype(np.int64)
                     places[:, 1] = instances[places[:, 1]]
                     yield Overwritten(places, writes.before)
@@ -126,7 +128,7 @@ class Watching:
         requests: dict[int, Request] = {}
         for copy, share in self._shares.items():
             for part, own in enumerate(self._watched):
-                watch = Watch(range(len(share)), own.slots, tuple(each[:2] for each in own.memories.values()))
+                watch = Watch(range(len(share)), own.slots, own.pairs)
                 requests[chip.index(copy, part)] = (Worker.watch_state, watch)
         chip.call(requests)
         datasets, blocks = sum(map(len, self._shares.values())), chip.plan.blocks
@@ -151,6 +153,7 @@ class Watching:
 
 def _watched(plan: Plan, part: int, keys: NDArray[np.int64], memories: Collection[tuple[int, int]]) -> _Watched:
     slots, firsts, held = np.full((len(keys), 3), -1, np.int32), _first_keys(plan), {}
+    pairs: list[tuple[int, int]] = []
     for number, group in enumerate(plan.parts[part].groups):
         block = plan.blocks[group.block]
         own = slice(*np.searchsorted(keys, firsts[group.block : group.block + 2]))
@@ -160,9 +163,10 @@ def _watched(plan: Plan, part: int, keys: NDArray[np.int64], memories: Collectio
         slots[own, 2] = _places(group.slots, len(block.initial))[slot]
         for place, memory in enumerate(group.memories.tolist()):
             if (group.block, memory) in memories and block.memories[memory].written:
-                held[group.block, memory] = (number, place, group.instances)
+                held[group.block, memory] = (len(pairs), group.instances)
+                pairs.append((number, place))
     is_held = (slots >= 0).all(axis=1)
-    return _Watched(keys[is_held], slots[is_held], held)
+    return _Watched(keys[is_held], slots[is_held], tuple(pairs), held)
 
 
 def _places(numbers: Indices, count: int) -> Indices:
