@@ -89,8 +89,8 @@ def time_stamps(items: list[Node]) -> set[str]:
     found = {
         name for node in declarations if node.kinds[:1] in (("real",), ("realtime",), ("event",)) for name in node.names
     }
-    found |= _CLOCKS
-    while more := {name for node in nodes for name in _following(node, found)} - found - ports:
+    found |= {node.name for node in nodes if isinstance(node, Call) and node.name in _CLOCKS}
+    while found and (more := {name for node in nodes for name in _following(node, found)} - found - ports):
         found |= more
     return found
 

@@ -1,4 +1,4 @@
-"""Turn always blocks into gates, latches, flip-flops and write ports, and initial blocks into initial values."""
+"""Run always blocks to learn what they do to each bit, and turn initial blocks into initial values."""
 
 from __future__ import annotations
 
@@ -8,29 +8,12 @@ from gatec.netlist.module import ONE, ZERO
 from gatec.verilog.behaviour import effects
 from gatec.verilog.behaviour.statements import Interpreter
 from gatec.verilog.behaviour.variables import Variables
-from gatec.verilog.draft import words
+from gatec.verilog.behaviour.writers import Write, Writers
 from gatec.verilog.draft.constants import Constants
 from gatec.verilog.draft.module import X, Z
 from gatec.verilog.draft.scope import Scope, Signal
 from gatec.verilog.parse.syntax import Block, Expression, Name, Node, Process, Timed, walk
 from gatec.verilog.source.diagnostics import Problem, Unsupported
-
-
-@dataclass(slots=True)
-class _Drive:
-    """What one always block does to one bit. With no clock it is logic, or a latch unless it is always `assigned`."""
-
-    position: int
-    signal: Signal
-    assigned: int
-    data: int
-    clock: int | None = None
-    set: int = ZERO
-    clear: int = ZERO
-    set_floating: int = ZERO
-    """When an asynchronous control assigns `z`."""
-    on_every_edge: bool = False
-    """Assigned outside the test of a reset, so that the reset's edge is a second clock."""
 
 
 @dataclass(frozen=True)
@@ -51,20 +34,16 @@ def timed_body(process: Process) -> Timed:
     return body
 
 
-class Processes:
-    """Takes the blocks of one module. Nothing is driven before `finish`, as several blocks may assign one variable."""
+class Processes(Writers):
+    """Takes the blocks of one module."""
 
     def __init__(self, interpreter: Interpreter, is_cell: bool, is_model: bool) -> None:
         """A *model* was written for a simulator, and not for synthesis."""
-        self.interpreter, self.draft, self.is_model = interpreter, interpreter.draft, is_model
-        self.is_cell = is_cell
-        self.drives: dict[int, list[_Drive]] = {}
+        super().__init__(interpreter)
+        self.is_cell, self.is_model = is_cell, is_model
         self._unchanging: set[Signal] = set()
         self._unlisted: list[tuple[int, list[Signal], bool]] = []
         """For each list of events that leaves signals out: its place, those, and whether its block holds state."""
-        self._halves: dict[int, int] = {}
-        """The bit of storage that takes a variable's initial value, where that has two."""
-        self._from_wires: dict[int, tuple[Signal, int, int]] = {}
 
     def start(self, statements: list[tuple[Scope, Node]], unchanging: list[Signal], has_delays: bool) -> None:
         """Run the initial blocks. Nothing else assigns the `unchanging` variables."""
@@ -151,28 +130,6 @@ class Processes:
             is_logic = drive.clock is None and drive.assigned == ONE
             draft.gate_count = counted + (is_logic and self.interpreter.widest_operand)
 
-    def finish(self) -> None:
-        for signal, (high, low) in self.interpreter.overrides.items():
-            for bit in range(signal.width):
-                self._hold(signal, signal.first + bit, high.first + bit, low.first + bit)
-        for net, drives in self.drives.items():
-            first = drives[0]
-            is_scratch = len(drives) > 1 or ("integer" in first.signal.kinds and first.clock is not None)
-            if (is_scratch or first.on_every_edge) and not first.signal.is_read and not first.signal.direction:
-                continue
-            if first.on_every_edge:
-                message = f"'{first.signal.name}' is assigned on every edge here; move it under the reset's 'else'"
-                raise Unsupported(first.position, message)
-            self.draft.position = first.position
-            self.draft.drive([net], [self._one_writer(net, first) if len(drives) == 1 else self._writers(net, drives)])
-
-    def _hold(self, signal: Signal, net: int, high: int, low: int) -> None:
-        """A procedural `assign` is an asynchronous set or clear, which wins over the variable's own."""
-        mux = self.draft.control_mux
-        if any(each in self.drives or self.draft.initial[each] for each in (high, low)):
-            for drive in self.drives.setdefault(net, [_Drive(signal.position, signal, ZERO, ZERO)]):
-                drive.set, drive.clear = mux(high, ONE, drive.set), mux(high, ZERO, mux(low, ONE, drive.clear))
-
     def _run(self, statement: Node, variables: Variables) -> Variables:
         interpreter = self.interpreter
         interpreter.variables, interpreter.in_process, interpreter.steps = variables, True, 0
@@ -187,7 +144,7 @@ class Processes:
     def _active(self, edge: _Edge) -> int:
         return self.draft.control_mux(edge.net, edge.level, 1 - edge.level)
 
-    def _unclocked(self, timed: Timed) -> list[tuple[int, _Drive]]:
+    def _unclocked(self, timed: Timed) -> list[tuple[int, Write]]:
         variables = self._run(timed.body, Variables(self.draft))
         updates, warnings = variables.updates(), self.interpreter.warnings
         if variables.memory_writes():
@@ -207,16 +164,16 @@ class Processes:
                 return [drive for edge in edges for drive in self._clocked(timed, [edge])]
             if missing and updates:
                 self._unlisted.append((timed.position, missing, holds_state))
-        return [(net, _Drive(timed.position, variables.owners[net], *update)) for net, update in updates.items()]
+        return [(net, Write(timed.position, variables.owners[net], *update)) for net, update in updates.items()]
 
-    def _clocked(self, timed: Timed, edges: list[_Edge]) -> list[tuple[int, _Drive]]:
+    def _clocked(self, timed: Timed, edges: list[_Edge]) -> list[tuple[int, Write]]:
         """Run the block once for the clock's edge, and once for each asynchronous control, as the first one active."""
         draft = self.draft
         clock, controls = _split_edges(timed, edges)
         idle = {edge.net: 1 - edge.level for edge in controls}
         variables = self._run(timed.body, Variables(draft, {clock.net: clock.level} | idle))
         drives = {
-            net: _Drive(timed.position, variables.owners[net], *update, self._active(clock))
+            net: Write(timed.position, variables.owners[net], *update, self._active(clock))
             for net, update in variables.updates().items()
         }
         for signal, (high, _) in self.interpreter.overrides.items():
@@ -233,7 +190,7 @@ class Processes:
                 raise Unsupported(timed.position, "a memory cannot be written while an asynchronous reset is active")
             for net, update in updates.items():
                 signal = forced.owners[net]
-                drive = drives.setdefault(net, _Drive(timed.position, signal, ZERO, ZERO, self._active(clock)))
+                drive = drives.setdefault(net, Write(timed.position, signal, ZERO, ZERO, self._active(clock)))
                 drive.on_every_edge |= update[1] > Z and on_edge.get(net) == update
                 self._force(drive, draft.control_mux(active, update[0], ZERO), update[1])
             for net, drive in drives.items():
@@ -244,79 +201,11 @@ class Processes:
             memory.write(draft, replace(write, clock=self._active(clock)))
         return list(drives.items())
 
-    def _force(self, drive: _Drive, active: int, data: int) -> None:
+    def _force(self, drive: Write, active: int, data: int) -> None:
         mux = self.draft.control_mux
         drive.set = mux(mux(data, active, ZERO), ONE, drive.set)
         drive.clear = mux(mux(data, ZERO, active), ONE, drive.clear)
         drive.set_floating = mux(mux(active, self.draft.floats.get(data, ZERO), ZERO), ONE, drive.set_floating)
-
-    def _one_writer(self, net: int, drive: _Drive) -> int:
-        draft = self.draft
-        if drive.clock is None and drive.assigned == ONE:
-            return draft.control_mux(drive.clear, ZERO, draft.control_mux(drive.set, ONE, drive.data))
-        if drive.data not in draft.floats and drive.set_floating == ZERO:
-            return self._store(net, drive)
-        # A variable that can hold `z` takes a second bit of state, which says that it does.
-        value, floating = draft.new_bits(2)
-        reset = draft.control_mux(drive.set_floating, ZERO, draft.control_mux(drive.set, ONE, drive.clear))
-        second = replace(drive, data=draft.floats.get(drive.data, ZERO), set=drive.set_floating, clear=reset)
-        draft.drive([value, floating], [self._store(value, drive), self._store(floating, second)])
-        self._move_initial(net, value, floating)
-        draft.gate_count -= 1
-        return draft.control_mux(floating, Z, value)
-
-    def _store(self, net: int, drive: _Drive) -> int:
-        if drive.clock is None:
-            return self.draft.store(True, drive.assigned, drive.data, drive.set, drive.clear)
-        data = self.draft.control_mux(drive.assigned, drive.data, net)
-        return self.draft.store(False, drive.clock, data, drive.set, drive.clear)
-
-    def _move_initial(self, net: int, value: int, helper: int) -> None:
-        self.draft.initial[helper], self._halves[net] = ZERO, value
-        if net in self.draft.initial:
-            self.draft.initial[value] = self.draft.initial[net]
-
-    def _writers(self, net: int, drives: list[_Drive]) -> int:
-        """A bit that is assigned on both edges of a clock is the XOR of two flip-flops, one for each edge."""
-        draft, first = self.draft, drives[0]
-        by_clock: dict[int, _Drive] = {}
-        for drive in drives:
-            earlier = by_clock.get(drive.clock or ZERO)
-            related = drive.clock in (first.clock, draft.inverse.get(first.clock or ZERO))
-            same_controls = (drive.set, drive.clear) == (first.set, first.clear)
-            if not drive.clock or not related or not same_controls or (earlier and not drive.signal.dimensions):
-                if (value := self._without_conflict(net, drives)) is not None:
-                    return value
-                other = drives[1] if drive is first else drive
-                message = f"'{first.signal.name}' has two drivers; assign it in only one always block"
-                raise Problem(other.position, message, (first.position, "the other driver"))
-            if drive.data in draft.floats:
-                raise Unsupported(drive.position, f"'{first.signal.name}' cannot hold z, as two blocks assign it")
-            if earlier:
-                data = draft.control_mux(drive.assigned, drive.data, earlier.data)
-                drive = replace(drive, assigned=draft.control_mux(drive.assigned, ONE, earlier.assigned), data=data)
-            by_clock[drive.clock or ZERO] = drive
-        if len(by_clock) == 1:
-            return self._one_writer(net, *by_clock.values())
-        counted, halves = draft.gate_count, draft.new_bits(2)
-        controls = (first.set, first.clear), (ZERO, draft.or_(first.set, first.clear))
-        for half, partner, pins, (clock, drive) in zip(halves, halves[::-1], controls, by_clock.items(), strict=True):
-            data = draft.mux(drive.assigned, draft.xor(drive.data, partner), half)
-            draft.drive([half], [draft.store(False, clock, data, *pins)])
-        self._move_initial(net, *halves)
-        value = words.reduce(draft.xor, halves, ZERO)
-        draft.gate_count = counted + 1
-        return value
-
-    def _without_conflict(self, net: int, drives: list[_Drive]) -> int | None:
-        """Blocks may all clear a flag that starts clear, and those that assign only `x` are for timing violations."""
-        real = [drive for drive in drives if drive.data != X or drive.set or drive.clear]
-        if 0 < len(real) < len(drives):
-            return self._one_writer(net, real[0]) if len(real) == 1 else self._writers(net, real)
-        given = {drive.data for drive in drives if drive.assigned} | {self.draft.initial.get(net, X)}
-        given |= {bit for drive in drives for bit, pin in ((ONE, drive.set), (ZERO, drive.clear)) if pin}
-        value, *others = sorted(given - {X}) or [X]
-        return value if value <= X and not others and net not in self._from_wires else None
 
 
 def _outermost_names(root: object) -> list[Name]:
