@@ -59,8 +59,10 @@ def run_and_check(engine, contents, inputs):
 def forms(engine, words):
     """A letter for each word of data sets: tiled, sliced or by lane."""
     return [
-        "".join("t" if each.tiled else "sl"[n == BY_LANE] for n in (ctypes.c_int64 * words).from_address(each.detours))
-        for each in engine._groups[0]._records
+        "t" * words
+        if memory.tiled
+        else "".join("sl"[count == BY_LANE] for count in (ctypes.c_int64 * words).from_address(memory.detours))
+        for memory in engine._groups[0]._records
     ]
 
 

@@ -39,12 +39,15 @@ class Storage:
         self._memories = layout.memories(group)
         self._instances = len(group.instances)
         self._contents = _allocate_memories(layout, group)
+        written = self._heap.array(np.zeros(len(self._memories), np.int64))
         self._records = []
-        for (memory, shared), contents in zip(self._memories, self._contents, strict=True):
-            tiled = layout.is_tiled(group, memory, shared)
-            detours = 0 if shared else self._heap.array(np.zeros(self._instances * layout.words, np.int64))
-            address = self._heap.array(contents)
-            self._records.append(records.Memory(memory.width, memory.depth, shared, address, tiled, detours))
+        for number, ((memory, shared), contents) in enumerate(zip(self._memories, self._contents, strict=True)):
+            record = records.Memory(memory.width, memory.depth, shared, self._heap.array(contents))
+            if layout.is_tiled(group, memory, shared):
+                record.tiled, record.written = True, written + 8 * number
+            elif not shared:
+                record.detours = self._heap.array(np.zeros(self._instances * layout.words, np.int64))
+            self._records.append(record)
         memories = self._heap.records(self._records)
         self.record = records.Group(self._instances, len(group.slots), self._heap.array(self._state), memories)
 

@@ -140,7 +140,7 @@ static void move_bits(struct move move, int64_t step) {
  */
 void gatec_move_rows(const struct memory *memory, int64_t first_copy, int64_t datasets, int64_t row, int64_t row_count,
                      uint64_t *plain, int64_t stride, int64_t to_plain) {
-    if (memory->tiled && !to_plain) *memory->detours = 1;
+    if (memory->tiled && !to_plain) *memory->written = 1;
     for (int64_t first = 0, copy = first_copy; first < datasets; first += 64, copy++) {
         uint64_t *own = row_of(memory, copy, row), *lanes = plain + first * stride;
         struct move move = {own, lanes, memory->width, row_count, least(64, datasets - first), stride, to_plain};

@@ -3,7 +3,8 @@
  * - Tiled, for shallow memories: [tile of copies][row][bit][copy]. A port works on whole vectors, as logic does.
  * - Sliced: [copy][row][bit]. A port costs the width for each row that the copy's lanes name.
  * - By lane: [copy][row][lane][bit], packed, so that a row takes the same room. A port costs the same whatever the
- *   lanes name. A sliced copy changes to this form, in place and for good, once its lanes have long gone their own ways.
+ *   lanes name. A sliced copy takes this form, in place and for good, once its *detours* have added up: the
+ *   rows that it has visited of late, beyond what a port by lane costs.
  */
 #ifndef GATEC_MEMORY_H
 #define GATEC_MEMORY_H
@@ -31,8 +32,8 @@ static inline void list_addresses(struct addresses *found) {
 }
 
 static inline uint64_t *row_of(const struct memory *memory, int64_t copy, int64_t row) {
-    if (!memory->tiled) return memory->contents + (copy * memory->depth + row) * memory->width;
-    return memory->contents + (copy / TILE_WORDS * memory->depth + row) * memory->width * TILE_WORDS + copy % TILE_WORDS;
+    int64_t word = memory->tiled ? copy % TILE_WORDS : 0, step = memory->tiled ? TILE_WORDS : 1;
+    return memory->contents + ((copy - word) * memory->depth + row * step) * memory->width + word;
 }
 
 static inline int is_by_lane(const struct memory *memory, int64_t copy) {

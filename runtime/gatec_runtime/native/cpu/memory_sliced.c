@@ -3,7 +3,7 @@
 
 /* Looking for lanes that share an address pays while there can be few addresses, or for the first few. */
 enum { FEW_ADDRESS_BITS = 5, FEW_VISITS = 3 };
-enum { VISITS_OF_A_PORT_BY_LANE = 4 }; /* what that costs, measured on Zen 4 */
+enum { VISITS_OF_A_PORT_BY_LANE = 4 }; /* what that costs, estimated from the instructions of each */
 
 struct visit {
     uint64_t row, lanes;
@@ -41,7 +41,6 @@ static int list_visits(struct addresses *found, int word, uint64_t lanes, uint64
     return count;
 }
 
-/* Keep count of the visits that being by lane would have saved of late. */
 static void note_visits(const struct memory *memory, int64_t copy, int count) {
     int64_t *detours = &memory->detours[copy], sum = *detours + count - VISITS_OF_A_PORT_BY_LANE;
     if (sum > 0 || *detours) *detours = sum > 0 ? sum : 0; /* other threads have the neighbours */

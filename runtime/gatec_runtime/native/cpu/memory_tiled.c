@@ -33,8 +33,8 @@ INLINE void decode(struct choice *choice, const struct memory *memory, const str
 
 void read_tiled(const struct memory *memory, const struct access *read, const struct lanes *lanes, vector *frame) {
     struct choice choice;
-    if (*memory->detours) decode(&choice, memory, read, lanes, lanes->live, frame);
-    else choice.count = 0;
+    choice.count = 0; /* the queues of an unused bus stay out of the cache */
+    if (__atomic_load_n(memory->written, __ATOMIC_RELAXED)) decode(&choice, memory, read, lanes, lanes->live, frame);
     const int32_t *places = read->data;
     int64_t width = memory->width, count = choice.count;
     if (count == 1) {
@@ -52,11 +52,12 @@ void read_tiled(const struct memory *memory, const struct access *read, const st
 void write_tiled(const struct memory *memory, const struct access *write, const struct lanes *lanes, vector writing,
                  const vector *frame) {
     struct choice choice;
-    if (!*memory->detours) *memory->detours = 1;
+    if (!__atomic_load_n(memory->written, __ATOMIC_RELAXED)) __atomic_store_n(memory->written, 1, __ATOMIC_RELAXED);
     decode(&choice, memory, write, lanes, writing, frame);
     const int32_t *data = write->data, *enable = write->enable;
     for (int64_t i = 0, width = memory->width; i < choice.count; i++) {
         vector *row = choice.row[i], naming = choice.lanes[i];
-        for (int64_t bit = 0; bit < width; bit++) row[bit] ^= (row[bit] ^ frame[data[bit]]) & frame[enable[bit]] & naming;
+        for (int64_t bit = 0; bit < width; bit++)
+            row[bit] ^= (row[bit] ^ frame[data[bit]]) & frame[enable[bit]] & naming;
     }
 }
