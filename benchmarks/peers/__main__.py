@@ -1,6 +1,6 @@
 """Time gatec beside Verilator, ABC and Icarus Verilog, check that the outputs agree, and print the tables.
 
-The first run builds each design with Verilator, which takes long. The builds are kept in gatec's cache.
+The first run synthesizes Rocket and builds each design with Verilator, which takes long. gatec's cache keeps both.
 """
 
 from __future__ import annotations
@@ -12,11 +12,11 @@ import re
 import statistics
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
-from benchmarks.peers import designs, report, simulators
+from benchmarks.peers import designs, report, rocket, simulators
 from benchmarks.peers.designs import Design
 from benchmarks.peers.simulators import Trial
 from benchmarks.peers.subject import Subject
@@ -27,16 +27,23 @@ from gatec_runtime.engines.cpu import supported_targets
 from gatec_runtime.errors import GatecError
 
 _ROOT = Path(__file__).resolve().parents[2]
+_SHARED = _ROOT.parent / "shared"
+_DESIGNS = ("rocket", *designs.NAMES)
+_MOST_ROCKET_ROUNDS = 3  # its programs run to their ends, which takes many seconds
 _PEERS = ("verilator_rtl", "verilator", "abc", "icarus")
 
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.peers", description=__doc__)
-    parser.add_argument("--designs", nargs="+", choices=designs.NAMES, default=designs.NAMES)
-    parser.add_argument("--peers", nargs="*", choices=_PEERS, default=_PEERS)
+    parser.add_argument("--designs", nargs="+", choices=_DESIGNS, default=_DESIGNS)
+    parser.add_argument("--peers", nargs="*", choices=_PEERS, default=_PEERS, help="with no names, gatec alone")
     parser.add_argument("--target", choices=supported_targets(), default=supported_targets()[0])
-    parser.add_argument("--corpus", type=Path, default=_ROOT.parent / "shared" / "corpus", help="the folder of cases")
-    parser.add_argument("--no-builds", action="store_true", help="leave out what Verilator has not built yet")
+    parser.add_argument("--corpus", type=Path, default=_SHARED / "corpus", help="the folder of cases")
+    at_hand = _SHARED / "bench" / "rocket" / "netlist.v.gz"
+    parser.add_argument(
+        "--rocket-netlist", type=Path, default=at_hand if at_hand.exists() else None, help="in place of synthesizing it"
+    )
+    parser.add_argument("--no-builds", action="store_true", help="leave out what is not built or synthesized yet")
     parser.add_argument("--seconds", type=float, default=1.0, help="the length of each timed run")
     parser.add_argument("--rounds", type=int, default=11, help="how often each is run; the median counts")
     parser.add_argument("--output", type=Path, default=_ROOT / "build" / "bench", help="for peers.json and peers.svg")
@@ -84,8 +91,25 @@ def _peers_for(design: Design, chosen: Iterable[str]) -> list[str]:
     return [peer for peer in chosen if can_run[peer]]
 
 
-def _time(subject: Subject, arguments: argparse.Namespace, peak: float) -> dict[str, float]:
+def _medians(trials: Mapping[str, Trial], rounds: int) -> dict[str, float]:
     """The simulators take turns, so that a slow spell of the machine falls on all of them."""
+    results = [{name: trial() for name, trial in trials.items()} for _ in range(rounds)]
+    return {name: statistics.median(rates[name] for rates in results) for name in trials}
+
+
+def _time_rocket(arguments: argparse.Namespace, folder: Path, cache: Path) -> dict[str, float]:
+    netlist = arguments.rocket_netlist or rocket.netlist(may_build=not arguments.no_builds)
+    chip, verilator = rocket.Rocket(netlist, folder, cache, arguments.target), None
+    figures = dict(chip.figures)
+    if "verilator_rtl" in arguments.peers:
+        try:
+            verilator, figures["verilator_rtl_build"] = rocket.build_verilator(may_build=not arguments.no_builds)
+        except NotBuiltError:
+            print("rocket: verilator_rtl left out, as it is not built", file=sys.stderr)
+    return figures | _medians(chip.trials(verilator), min(arguments.rounds, _MOST_ROCKET_ROUNDS))
+
+
+def _time(subject: Subject, arguments: argparse.Namespace, peak: float) -> dict[str, float]:
     design, sample, seconds, gates = subject.design, subject.sample(), arguments.seconds, subject.bundle.plan.gates
     figures = {"gates": gates, "gatec_first_result": subject.seconds_to_first_result}
     trials = _gatec_trials(subject, seconds)
@@ -102,8 +126,7 @@ def _time(subject: Subject, arguments: argparse.Namespace, peak: float) -> dict[
                 trials[peer] = partial(simulators.run_verilator, design, program, sample, seconds)
             except NotBuiltError:
                 print(f"{design.name}: {peer} left out, as it is not built", file=sys.stderr)
-    rounds = [{name: trial() for name, trial in trials.items()} for _ in range(arguments.rounds)]
-    figures |= {name: statistics.median(rates[name] for rates in rounds) for name in trials}
+    figures |= _medians(trials, arguments.rounds)
     figures["tera_evaluations"] = figures["gatec"] * gates / 1e12
     figures["percent_of_peak"] = 100 * figures["gatec"] * subject.operations() / peak
     return figures
@@ -116,18 +139,25 @@ def _setting(arguments: argparse.Namespace) -> str:
     used = [peer for peer in tools if any(chosen.startswith(peer) for chosen in arguments.peers)]
     versions = [f"{tools[peer]} {newest(programs[peer]).version}" for peer in used]
     machine = processor[1] if processor else platform.machine()
-    return ", ".join([machine, arguments.target, *versions, f"mac8 from Yosys {every('yosys')[0].version}"])
+    if "mac8" in arguments.designs:
+        versions.append(f"mac8 from Yosys {every('yosys')[0].version}")
+    return ", ".join([machine, arguments.target, *versions])
 
 
 def _measure(arguments: argparse.Namespace, scratch: Path) -> dict[str, dict[str, float]]:
     peak, cache, figures = _peak_rate(arguments.target, scratch), _warm_cache(scratch, arguments.target), {}
     for name in arguments.designs:
-        design = designs.find(name, arguments.corpus)
-        print(f"{name}: " + ("measuring" if design else f"left out, as {arguments.corpus} lacks it"), file=sys.stderr)
-        if design:
-            with tempfile.TemporaryDirectory(dir=scratch) as folder:
-                subject = Subject(design, Path(folder), cache, arguments.target)
-                figures[name] = _time(subject, arguments, peak)
+        print(f"{name}: measuring", file=sys.stderr)
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            if name == "rocket":
+                try:
+                    figures[name] = _time_rocket(arguments, Path(folder), cache)
+                except NotBuiltError:
+                    print("rocket: left out, as it is not synthesized", file=sys.stderr)
+            elif design := designs.find(name, arguments.corpus):
+                figures[name] = _time(Subject(design, Path(folder), cache, arguments.target), arguments, peak)
+            else:
+                print(f"{name}: left out, as {arguments.corpus} lacks it", file=sys.stderr)
     return figures
 
 

@@ -20,7 +20,7 @@ _CORPUS = {
     "s38417": ("iscas89_s38417", {}),
 }
 
-NAMES = ("mac8", "transformer", "stage", *_CORPUS)
+NAMES = (*_CORPUS, "mac8", "transformer", "stage")
 
 
 def read(file: Path) -> str:
