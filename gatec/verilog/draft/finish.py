@@ -203,9 +203,8 @@ def _name_of(names: Names, nets: Nets) -> str:
 def _reaches_logic(module: Module, resolution: Resolution) -> NDArray[np.bool_]:
     """The nets that something follows which holds state, or which drives a pin."""
     root, storage = resolution.root, module.storage
-    read = [storage.control, storage.data, storage.set, storage.clear, resolution.enable]
+    read = [storage.control, storage.data, storage.set, storage.clear, resolution.enable, resolution.data]
     read += [instance.inputs for instance in module.instances]
-    read += [resolution.data[root[resolution.data] != resolution.data]]
     read += [np.array([port.clock]) for memory in module.memories for port in memory.writes]
     graph = Digraph(module.net_count, [(root[module.gates.inputs], module.gates.output[:, None])])
     return graph.cone(root[np.concatenate(read)])
@@ -213,7 +212,8 @@ def _reaches_logic(module: Module, resolution: Resolution) -> NDArray[np.bool_]:
 
 def _warn_of_undriven_wires(undriven: NDArray[np.bool_], signals: list[Signal], cell: str, warnings: Warnings) -> None:
     """A variable that nothing assigns is a notifier, and is no cause for alarm."""
-    wires = [each for each in signals if not each.is_variable and undriven[each.first : each.first + each.width].any()]
+    wires = [each for each in signals if not each.is_variable or each.direction]
+    wires = [each for each in wires if undriven[each.first : each.first + each.width].any()]
     if wires:
         message = (
             f"nothing drives {listed([wire.name for wire in wires])} in the cell '{cell}', which reads 0 there; "

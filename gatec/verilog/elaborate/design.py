@@ -166,6 +166,7 @@ class Design:
         self._open.pop()
         if is_cell:
             unit = _as_cell(unit)
+        if is_cell and not is_stub:
             self.warnings.absorb(warnings, with_counts=not unit.is_cell)
         if is_stub:
             outputs = [pin for pin in unit.pins if pin.direction == "output"]
