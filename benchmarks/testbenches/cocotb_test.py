@@ -9,7 +9,7 @@ from cocotb.triggers import FallingEdge
 
 @cocotb.test()
 async def run(dut: Any) -> None:
-    cocotb.start_soon(Clock(dut.clk, 10, "ns").start(start_high=False))
+    Clock(dut.clk, 10, "ns").start(start_high=False)
     accesses = 0
     for _ in range(int(cocotb.plusargs["cycles"])):
         await FallingEdge(dut.clk)

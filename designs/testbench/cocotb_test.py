@@ -12,8 +12,8 @@ DEPTH = 8
 @cocotb.test()
 async def the_first_eight_bytes_come_out_in_order(dut: Any) -> None:
     dut.reset.value = dut.write.value = dut.read.value = dut.written.value = 0
-    cocotb.start_soon(Clock(dut.write_clock, 10, "ns").start())
-    cocotb.start_soon(Clock(dut.read_clock, 14, "ns").start())
+    for clock, period in ((dut.write_clock, 10), (dut.read_clock, 14)):
+        cocotb.start_soon(Clock(clock, period, "ns").start())  # type: ignore[arg-type]
     for level in (1, 0):
         await Timer(1, "ns")
         dut.reset.value = level

@@ -1,4 +1,4 @@
-// Two chips, and a relay on a clock that one of them puts out. No two processes print in the same round of one time step.
+// Two chips, and a relay on a clock that one of them puts out.
 `timescale 1ns / 1ps
 module bench;
     reg clk = 0, other = 0, reset_n = 1, enable = 0, select = 0, own_half = 0;
@@ -45,7 +45,8 @@ module bench;
             #1 reset_n = 1;
             #1 $display("%0d %h %h %h %0d %h %h %h", $time, count, fallen, crossed, first.sum, slow, wide_q, through);
             $display("    %b %b %b %h %h %h %h", pad, floating, named, at_clk_out, at_gated, at_half, at_own_half);
-            $display("    %h %b %b %b", first.stages.stage[0].held[4:1], first.stages.\odd.name , first.is_open, first.d[0]);
+            $display("    %h %b %b %b", first.stages.stage[0].held[4:1], first.stages.\odd.name ,
+                     first.is_open, first.d[0]);
         end
         $finish;
     end

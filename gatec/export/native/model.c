@@ -87,8 +87,7 @@ static void commit(struct model *model) {
     const struct design *design = model->design;
     if (!model->is_due) return;
     if (++model->rounds > MOST_ROUNDS)
-        STOP(BAD_INPUT, "'%s' never settles: it has a loop through latches, clocks or asynchronous pins that oscillates",
-             design->top);
+        STOP(BAD_INPUT, "'%s' never settles: a loop through its latches, clocks or resets oscillates", design->top);
     memcpy(model->inputs, model->sampled, 8 * (design->input_words + design->watched_words));
     gatec_step(model->chip, 1);
     memset(model->sampled + design->input_words, 0, 8 * design->watched_words);

@@ -115,7 +115,7 @@ static int32_t on_input(struct vpi_callback *callback) {
     return 0;
 }
 
-/* Outputs that follow inputs wait for the call, which has all that these assignments bring, so that they do not glitch. */
+/* Outputs that follow inputs wait for the call, which has all of these assignments, so that they do not glitch. */
 static int32_t on_tick(struct vpi_callback *callback) {
     struct instance *instance = callback->data;
     instance->run.commit(instance->model);
