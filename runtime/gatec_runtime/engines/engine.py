@@ -24,6 +24,8 @@ class Random:
 
     key: int
     """Made from the seed and the port's name."""
+    cycles: NDArray[np.int64] | None = None
+    """For `--clock`, the `c` of each of a burst's cycles. Only an engine whose `numbers_cycles` is set gets them."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -75,7 +75,8 @@ class Evaluator:
         if port not in stretch.inputs:
             self.lanes.values[nodes] = 0
         elif isinstance(window := stretch.inputs[port].window(datasets, steps), Random):
-            rows = random_bits(window.key, np.arange(steps.start, steps.stop), bits, datasets)
+            cycles = np.arange(steps.start, steps.stop) if window.cycles is None else window.cycles
+            rows = random_bits(window.key, cycles, bits, datasets)
             self.lanes.load(nodes, rows, 64 * rows.shape[2] * np.arange(len(bits)), 1)
         else:
             rows = np.broadcast_to(window.swapaxes(0, 1), (len(steps), len(datasets), *window.shape[2:]))

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gatec_runtime.engines.engine import Expected, Mismatches
+from gatec_runtime.engines.engine import Expected, Mismatches, Random
 from gatec_runtime.inputs.clocks import Instants
 from gatec_runtime.inputs.scenario import Scenario
 from gatec_runtime.support.values import Values, truncate, word_axis
 from gatec_runtime.workers.loaded import LoadedChip
-from gatec_runtime.workers.sources import Noise, Reference, Source, host_values
+from gatec_runtime.workers.sources import Noise, Reference, Source
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +89,9 @@ class _Held:
     instants: Instants
     width: int
 
-    def window(self, datasets: range, cycles: range) -> Values:
+    def window(self, datasets: range, cycles: range) -> Values | Random:
         if isinstance(self.source, Noise):
-            return _stretched(host_values(self.source, datasets, self.cycles), self.instants)
+            return Random(self.source.key, self.cycles.start + self.instants.cycle)
         return _stretched(self.source.window(datasets, self.cycles), self.instants)
 
 

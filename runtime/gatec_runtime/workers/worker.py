@@ -21,6 +21,7 @@ from gatec_runtime.engines.engine import (
     Latching,
     Link,
     Mismatches,
+    Random,
     Recording,
     Setup,
     Until,
@@ -30,6 +31,7 @@ from gatec_runtime.engines.link import exchanges
 from gatec_runtime.support.values import Values, Words, value_type, word_axis, word_count
 from gatec_runtime.workers.initial import Fill, initialise
 from gatec_runtime.workers.placement import Seat, SharedMemories
+from gatec_runtime.workers.sources import Noise, host_values
 
 Request = tuple[Any, ...]
 """A method of `Worker`, then its arguments."""
@@ -86,7 +88,18 @@ class Worker:
             outputs[port] = np.empty((self._datasets, burst.cycles, *word_axis(width)), value_type(width))
         if outputs:
             burst = dataclasses.replace(burst, outputs={**burst.outputs, **outputs})
+        if not getattr(self._engine, "numbers_cycles", False):
+            burst = self._with_random_made_here(burst)
         return self._engine.run(burst), outputs
+
+    def _with_random_made_here(self, burst: Burst) -> Burst:
+        made, first = {}, self._setup.first_dataset
+        for port, given in burst.inputs.items():
+            if isinstance(given, Random) and given.cycles is not None:
+                noise, cycles = Noise(given.key, self._bundle.plan.inputs[port].width), given.cycles
+                values = host_values(noise, range(first, first + self._datasets), range(cycles[0], cycles[-1] + 1))
+                made[port] = np.take(values, cycles - cycles[0], axis=1)
+        return dataclasses.replace(burst, inputs={**burst.inputs, **made}) if made else burst
 
     def watch_endings(self, until: Until) -> bool:
         return cast(Latching, self._engine).watch_endings(until)

@@ -12,6 +12,7 @@ import pytest
 import gatec
 from gatec_runtime import CheckFailed, InputError
 from gatec_runtime.cli import main
+from gatec_runtime.engines.cpu import CpuEngine
 from tests.runtime.chip import assert_same
 from tests.runtime.elf_files import elf
 from tests.runtime.observe.waves import read_vcd
@@ -82,6 +83,14 @@ def test_outputs_equal_those_of_icarus(chip, a, b):
     printed = subprocess.run(["vvp", "-n", "a.out"], capture_output=True, text=True, check=True).stdout
     rows = [list(map(int, line.split())) for line in printed.splitlines()[: RUN["cycles"]]]
     assert np.column_stack([outputs[port][2] for port in "xyzm"]).tolist() == rows
+
+
+def test_random_inputs_are_the_same_wherever_they_are_made(chip, monkeypatch):
+    options = {**RUN, "select": "30:300"}
+    made_by_the_engine = chip.run(**options, save_stimulus="in.npz")
+    assert_same(chip.run("in.npz", clock=CLOCKS), made_by_the_engine)
+    monkeypatch.setattr(CpuEngine, "numbers_cycles", False)
+    assert_same(chip.run(**options), made_by_the_engine)
 
 
 def test_a_clock_may_rise_at_time_0(chip):

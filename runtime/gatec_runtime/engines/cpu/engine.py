@@ -39,6 +39,7 @@ def _stop_pool(library: ffi.Library, pool: int, process: int) -> None:
 class CpuEngine:
     """An `Engine` of gatec_runtime.engines.engine."""
 
+    numbers_cycles = True
     _endings: EndingsRecord | None = None
     _history: HistoryRecord
 

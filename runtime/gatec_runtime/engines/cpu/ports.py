@@ -79,7 +79,8 @@ class BurstRecord:
     def _input(self, port: int, width: int, first_signal: int) -> Any:
         values = self._burst.inputs[port]
         if isinstance(values, Random):
-            return records.Input(width, first_signal, key=values.key)
+            cycles = 0 if values.cycles is None else self._heap.array(values.cycles)
+            return records.Input(width, first_signal, key=values.key, cycles=cycles)
         return records.Input(width, first_signal, values=self._source(values, width))
 
     def _output(self, port: int, width: int, signals: int) -> Any:

@@ -30,7 +30,7 @@ Slab = structure("engine.h:slab", "first_word words first_tile phase_count phase
 Workspace = structure("engine.h:workspace", "frames local trial_state rows signals staging habits")
 Engine = structure("engine.h:engine", "datasets first_dataset words groups slab_count slabs workspaces pool link")
 Values = structure("engine.h:values", "data value_bytes dataset_stride steady window lead staging")
-Input = structure("engine.h:input", "width first_signal key", values=Values)
+Input = structure("engine.h:input", "width first_signal key cycles", values=Values)
 Output = structure("engine.h:output", "port width signals wrong", seen=Values, expected=Values, mask=Values)
 Burst = structure(
     "engine.h:burst",

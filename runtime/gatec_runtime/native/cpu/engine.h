@@ -142,7 +142,8 @@ struct values {
 
 struct input {
     int64_t width, first_signal;
-    uint64_t key; /* for random values, if there is no array */
+    uint64_t key;          /* for random values, if there is no array */
+    const int64_t *cycles; /* and the number of each cycle for them; null if those count on from the first */
     struct values values;
 };
 

@@ -61,7 +61,8 @@ static inline vector mix(vector x) {
 /* `Random` in engine.py gives the formula. */
 static void make_random(const struct moment *now, const struct input *input, int64_t start, int64_t stop) {
     int64_t words = now->slab->words, shift = now->engine->first_dataset % 64;
-    vector seed = mix(repeat(input->key + GOLDEN * (now->burst->first_cycle + now->cycle + 1)));
+    int64_t cycle = input->cycles ? input->cycles[now->cycle] : now->burst->first_cycle + now->cycle;
+    vector seed = mix(repeat(input->key + GOLDEN * (cycle + 1)));
     for (int i = 0; i < TILE_WORDS; i++)
         seed[i] += GOLDEN * (now->engine->first_dataset / 64 + now->slab->first_word + i + 1);
     uint64_t *to = now->signals + input->first_signal * words;
