@@ -146,6 +146,10 @@ class Worker:
                 words = np.where(given[..., None], words, self._engine.read_memory(group, memory, run, rows))
             self._engine.write_memory(group, memory, run, first_row, np.ascontiguousarray(words))
 
+    def engine(self) -> Engine:
+        """Only for the launcher's own process."""
+        return self._engine
+
     def peak_memory(self) -> int:
         return host.peak_memory()
 
