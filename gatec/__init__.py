@@ -37,6 +37,7 @@ def compile(
     library_folders: Sequence[_Path] = (),
     library_suffixes: Sequence[str] = (),
     ties: Mapping[str, str | int] | None = None,
+    faults: bool = False,
 ) -> Chip:
     """Compile Verilog files, or one `gatec.toml`, and load the bundle.
 
@@ -71,6 +72,7 @@ def compile(
             "library_folders": library_folders,
             "library_suffixes": library_suffixes,
             "ties": ties,
+            "faults": faults,
         }
     )
     if output is None:

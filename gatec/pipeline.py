@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from gatec.backends import emit, resolve_targets
 from gatec.bundle.assemble import assemble
+from gatec.faults import with_faults
 from gatec.models import apply_models
 from gatec.netlist.merge import merge_copies
 from gatec.netlist.module import Module
@@ -25,6 +26,8 @@ from gatec.unroll.function import Cycle, connect
 from gatec.unroll.probes import make_probes
 from gatec.unroll.slices import Tasks, find_tasks
 from gatec.verilog import Sources, read_design
+from gatec_runtime.bundle import tables
+from gatec_runtime.bundle.fault_sites import FAULT_SITES
 from gatec_runtime.bundle.probe import Probes
 from gatec_runtime.errors import InputError
 
@@ -33,15 +36,17 @@ def build(project: Project, design: Module | None = None) -> dict[str, bytes]:
     """The files of the bundle. `design` stands in for the project's sources."""
     targets, parts = resolve_targets(project.targets), project.parts or 1
     with _without_garbage_collection():
-        top, models = apply_models(design or read(project.verilog), project.models)
+        top, files = apply_models(design or read(project.verilog), project.models)
         top = merge_copies(top)
         chip, cycle, tasks, probes = replicate_and_unroll(top, project.clocks, project.no_clock)
+        if project.faults:
+            (chip, cycle, tasks, probes), files[FAULT_SITES] = _again_with_faults(top, chip.clocks)
         placement = partition(chip, cycle, tasks, parts)
         kernels, plan = schedule(chip, cycle, tasks, placement)
         del top, chip, cycle, tasks  # the optimiser needs their room
         optimised = [optimise(kernel) for kernel in kernels]
         code = emit(optimised, targets)
-    return assemble(plan, probes, code | models, targets, parts)
+    return assemble(plan, probes, code | files, targets, parts)
 
 
 def read(sources: Sources) -> Module:
@@ -73,6 +78,17 @@ def replicate_and_unroll(
             return chip, cycle, find_tasks(chip, cycle), make_probes(chip, unrolled)
         except MustInline as verdict:
             inlined |= verdict.reasons
+
+
+def _again_with_faults(top: Module, clocks: Sequence[str]) -> tuple[tuple[Chip, Cycle, Tasks, Probes], bytes]:
+    """The design itself has passed these steps, which found its clocks."""
+    faulty, sites = with_faults(top, clocks)
+    try:
+        return replicate_and_unroll(faulty, clocks, no_clock=not clocks), tables.dump(sites)
+    except InputError as error:
+        raise InputError(
+            f"the design compiles, but not with --faults, whose stuck pins can open a loop: {error}"
+        ) from None
 
 
 @contextmanager

@@ -19,6 +19,7 @@ _COMMANDS = {
     "compile": ("gatec.cli.compile", "turn a netlist into a bundle"),
     "run": ("gatec_runtime.cli", "simulate a bundle"),
     "export": ("gatec.cli.export", "write a stand-in for a netlist, for your own simulator and testbench"),
+    "faults": ("gatec.cli.faults", "find the stuck-at faults or bit flips that a test detects"),
     "inspect": ("gatec.cli.inspect", "show what is in a bundle, and what it will cost to run"),
     "doctor": ("gatec.cli.doctor", "show what this machine can do, and test each device"),
 }

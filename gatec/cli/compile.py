@@ -14,6 +14,7 @@ examples:
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from gatec.bundle.output import check_destination, differences, manifest_in, write_bundle
@@ -32,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    project = project_from(arguments)
+    project = replace(project_from(arguments), faults=arguments.faults)
     if arguments.check:
         return _check(project, arguments.output)
     check_destination(arguments.output)

@@ -11,9 +11,19 @@ from typing import TYPE_CHECKING, Any
 from gatec_runtime.errors import GatecError, InputError, RunError
 
 if TYPE_CHECKING:
-    from gatec_runtime.api import CheckFailed, Chip, Outputs, Simulation, load
+    from gatec_runtime.api import CheckFailed, Chip, FaultResults, Outputs, Simulation, load
 
-__all__ = ["CheckFailed", "Chip", "GatecError", "InputError", "Outputs", "RunError", "Simulation", "load"]
+__all__ = [
+    "CheckFailed",
+    "Chip",
+    "FaultResults",
+    "GatecError",
+    "InputError",
+    "Outputs",
+    "RunError",
+    "Simulation",
+    "load",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -20,6 +20,13 @@ class Outputs(dict[str, Values]):
     """What `--report` writes."""
 
 
+class FaultResults(list[dict[str, Any]]):
+    """A row for each fault, with the columns of `--results`. An empty cell is None."""
+
+    report: dict[str, Any]
+    """What `--report` writes."""
+
+
 class CheckFailed(GatecError, AssertionError):
     """A data set did not match `expect`, failed `pass_`, or timed out. `outputs` holds the whole run's results."""
 
@@ -65,6 +72,18 @@ class Chip:
         if outcome.exit_status:
             raise CheckFailed(outcome.summary, outputs)
         return outputs
+
+    def faults(self, inputs: Vectors | None = None, **options: Any) -> FaultResults:
+        """Grade a test, on a chip that was compiled with `faults=True`. The options are those of `gatec faults`."""
+        from gatec_runtime.faults import job as campaign
+        from gatec_runtime.faults.options import split_keywords
+
+        if inputs is not None and options.setdefault("stimulus", inputs) is not inputs:
+            raise InputError("give the inputs or a stimulus, not both")
+        outcome = campaign.run(self._bundle, *split_keywords(options))
+        results = FaultResults(outcome.grades.rows() if outcome.grades else ())
+        results.report = outcome.report or {}
+        return results
 
     def start(self, datasets: int | None = None, **options: Any) -> Simulation:
         """Begin a simulation that is stepped a cycle at a time. Use it in a `with` statement, or close it.

@@ -15,7 +15,8 @@ import dataclasses
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 from gatec_runtime.errors import GatecError, InputError
@@ -25,11 +26,11 @@ from gatec_runtime.support.guard import guarded
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s DIR [options]"
     parser.add_argument("bundle", metavar="DIR", nargs="?", help="a folder made by gatec compile")
-    _add_options(parser)
+    add_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    arguments.bundle = arguments.bundle or _bundle_after_files(arguments)
+    arguments.bundle = arguments.bundle or bundle_after_files(arguments)
     return _run(arguments, ["gatec", "run", arguments.bundle])
 
 
@@ -46,15 +47,15 @@ def main(argv: Sequence[str]) -> int:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    _add_options(parser)
+    add_options(parser)
     parser.add_argument("--debug", action="store_true", help="show a traceback with any error")
     arguments = parser.parse_args(rest, argparse.Namespace(bundle=folder))
     return guarded(lambda: _run(arguments, [program]), arguments.debug)
 
 
-def _bundle_after_files(arguments: argparse.Namespace) -> str:
+def bundle_after_files(arguments: argparse.Namespace) -> str:
     """In `--stimulus FILE DIR`, the option has taken the bundle for one more file."""
-    for files in (arguments.stimulus, arguments.expect):
+    for files in (arguments.stimulus, vars(arguments).get("expect")):
         if files and len(files) > 1 and os.path.isfile(os.path.join(files[-1], "manifest.json")):
             return files.pop()
     raise InputError("no bundle given; write 'gatec run DIR', with the folder that gatec compile made")
@@ -83,19 +84,29 @@ def _run(arguments: argparse.Namespace, command: list[str]) -> int:
         older.check_options(bundle, given)
         return older.module(bundle, ".cli").run(arguments)
     outcome = job.run(bundle, options, command=command)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    if outcome.summary:
-        print(outcome.summary)
+    show(outcome.summary)
     return outcome.exit_status
 
 
-def _add_options(parser: argparse.ArgumentParser) -> None:
-    _add_inputs(parser.add_argument_group("inputs"))
-    _add_checks(parser.add_argument_group("checks"))
-    _add_results(parser.add_argument_group("results"))
-    _add_devices(parser.add_argument_group("devices"))
-    _add_checkpoints(parser.add_argument_group("checkpoints"))
+def show(summary: str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if summary:
+        print(summary)
+
+
+def add_options(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
+    """`without` has the flags to leave out."""
+
+    def group(title: str) -> Any:
+        add = parser.add_argument_group(title).add_argument
+        return SimpleNamespace(add_argument=lambda flag, **how: flag in without or add(flag, **how))
+
+    _add_inputs(group("inputs"))
+    _add_checks(group("checks"))
+    _add_results(group("results"))
+    _add_devices(group("devices"))
+    _add_checkpoints(group("checkpoints"))
 
 
 def _add_inputs(group: Any) -> None:

@@ -110,6 +110,11 @@ class Selection:
         yield len(here), (), []
 
 
+def _is_users(probe: Probe) -> NDArray[np.bool_]:
+    """The names that the compiler's passes add start with a space."""
+    return np.array([not name.startswith(" ") for name in probe.name], np.bool_)
+
+
 def _is_cell_pin(probe: Probe) -> NDArray[np.bool_]:
     marks = np.zeros(len(probe.name), np.bool_)
     marks[probe.cell_pins] = True
@@ -132,7 +137,10 @@ class NetIndex:
 
     def __init__(self, plan: Plan, probes: Probes, cell_pins: bool) -> None:
         self._plan, self._probes = plan, probes
-        self._offered = [(np.diff(probe.start) > 0) & (cell_pins | ~_is_cell_pin(probe)) for probe in probes.blocks]
+        self._offered = [
+            (np.diff(probe.start) > 0) & _is_users(probe) & (cell_pins | ~_is_cell_pin(probe))
+            for probe in probes.blocks
+        ]
 
     def everything(self) -> Selection:
         counts = [len(block.paths) for block in self._plan.blocks]

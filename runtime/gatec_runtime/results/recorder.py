@@ -40,7 +40,7 @@ _VECTOR_FILES = (".npz", ".csv", *_WAVEFORMS)
 class Recorder:
     def __init__(self, bundle: Bundle, scenario: Scenario, options: Options, stack: contextlib.ExitStack) -> None:
         """Check every destination. Nothing takes room on the disk until `allocate`."""
-        _check_destinations(bundle, options)
+        check_destinations(bundle, options)
         self._bundle, self._scenario, self._stack = bundle, scenario, stack
         self._output_name = options.output or "the outputs"
         self._drafts: list[Draft | FolderDraft] = []
@@ -236,7 +236,7 @@ def _vector_kind(path: FileName, scenario: Scenario) -> str:
     return suffix
 
 
-def _check_destinations(bundle: Bundle, options: Options) -> None:
+def check_destinations(bundle: Bundle, options: Options, more: Iterable[tuple[str, FileName | None]] = ()) -> None:
     """No result may land on another, on the vectors that the run reads, or in the bundle."""
     taken: dict[str, str] = {}
     for name in ("stimulus", "expect"):
@@ -244,7 +244,7 @@ def _check_destinations(bundle: Bundle, options: Options) -> None:
         if given is not None and not isinstance(given, Mapping):
             taken |= {os.path.realpath(file): name for file in several(given)}
     results = [(name, getattr(options, name)) for name in (*_SINGLE_FILES, "checkpoint")]
-    for name, path in [*results, *(("dump", file) for _, file in pairs(options.dump))]:
+    for name, path in [*more, *results, *(("dump", file) for _, file in pairs(options.dump))]:
         if path is None:
             continue
         if not isinstance(path, str | os.PathLike) or not os.fspath(path):

@@ -22,18 +22,26 @@ _SINGLE_VALUES = (
 
 def replay_lines(start: list[str], options: Options, failure: Result, cycles: int) -> list[str]:
     """`start` is the program and the bundle. There is no command for a run on arrays that are not in files."""
-    vectors_are_files = not any(isinstance(given, Mapping) for given in (options.stimulus, options.expect))
-    images_are_files = all(isinstance(image, str | os.PathLike) for _, image in pairs(options.images))
-    if options.trace or not (vectors_are_files and images_are_files):
+    if options.trace or not is_in_files(options):
         return []
     cycle = failure.mismatch.cycle if failure.mismatch else failure.cycle
-    window = f"{max(0, cycle - _CYCLES_BEFORE)}:{min(cycles, cycle + _CYCLES_AFTER + 1)}"
-    trace = ["--trace", f"dataset{failure.dataset}.vcd", "--trace-cycles", window]
-    command = shlex.join([*start, *_inputs(options), "--select", f"{failure.dataset}:{failure.dataset + 1}", *trace])
+    trace = ["--trace", f"dataset{failure.dataset}.vcd", "--trace-cycles", window_around(cycle, cycles)]
+    command = shlex.join(
+        [*start, *input_words(options), "--select", f"{failure.dataset}:{failure.dataset + 1}", *trace]
+    )
     return [f"to replay data set {failure.dataset} with a waveform:", f"  {command}"]
 
 
-def _inputs(options: Options) -> Iterator[str]:
+def is_in_files(options: Options) -> bool:
+    vectors_are_files = not any(isinstance(given, Mapping) for given in (options.stimulus, options.expect))
+    return vectors_are_files and all(isinstance(image, str | os.PathLike) for _, image in pairs(options.images))
+
+
+def window_around(cycle: int, cycles: int) -> str:
+    return f"{max(0, cycle - _CYCLES_BEFORE)}:{min(cycles, cycle + _CYCLES_AFTER + 1)}"
+
+
+def input_words(options: Options) -> Iterator[str]:
     """The options that decide a run's results."""
     for name in ("stimulus", "expect"):
         if (files := getattr(options, name)) is not None:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -31,6 +32,8 @@ from gatec_runtime.workers.placement import Seat, datasets_that_fit, demands, pl
 if TYPE_CHECKING:
     from gatec_runtime.workers.mpi import MpiCrew
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
@@ -44,16 +47,25 @@ class Outcome:
 def run(bundle: Bundle, options: Options, keep_outputs: bool = False, command: list[str] | None = None) -> Outcome:
     """`command` is how the user would start this bundle, for the replay of a failure."""
     command = command or ["gatec", "run", str(bundle.folder)]
+    return launched(bundle, options, partial(_launch, bundle, options, keep_outputs, command)) or Outcome()
+
+
+def launched(bundle: Bundle, options: Options, launch: Callable[[MpiCrew | None], T]) -> T | None:
+    """Under MPI, only the first rank launches. The others serve it, and give None."""
     if not options.mpi:
-        return _launch(bundle, options, keep_outputs, command, None)
+        return launch(None)
     from gatec_runtime.workers.mpi import MpiCrew
 
     ranks = MpiCrew(bundle, options)
     if not ranks.is_launcher:
         ranks.serve()
-        return Outcome()
+        return None
     with ranks.leading():
-        return _launch(bundle, options, keep_outputs, command, ranks)
+        return launch(ranks)
+
+
+def rehearsal(bundle: Bundle, options: Options) -> Callable[[Options], dict[str, Any]] | None:
+    return None if options.dry_run else lambda trial: run(bundle, trial).report
 
 
 def local_seats(bundle: Bundle, options: Options, datasets: int) -> list[Seat]:
@@ -76,8 +88,7 @@ def local_crew(bundle: Bundle, options: Options, seats: list[Seat]) -> Crew:
 
 def _launch(bundle: Bundle, options: Options, keep_outputs: bool, command: list[str], ranks: MpiCrew | None) -> Outcome:
     with contextlib.ExitStack() as stack:
-        rehearse = None if options.dry_run else lambda trial: run(bundle, trial).report
-        scenario = prepare(bundle.plan, options, rehearse=rehearse)
+        scenario = prepare(bundle.plan, options, rehearse=rehearsal(bundle, options))
         recorder = Recorder(bundle, scenario, options, stack)
         count = len(scenario.datasets)
         seats = place(bundle, ranks.hosts, options, count) if ranks else local_seats(bundle, options, count)

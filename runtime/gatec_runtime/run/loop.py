@@ -71,6 +71,11 @@ class Loop:
         with self._timed():
             return self._recorder.finish()
 
+    def run_on(self, cycle: int) -> list[str]:
+        """As `run`, for a chip that has all the data sets loaded and has come to this cycle. Shows no progress."""
+        self._run_batch(cycle, lambda _: None)
+        return self._recorder.finish()
+
     @contextlib.contextmanager
     def _timed(self) -> Iterator[None]:
         started = time.perf_counter()

@@ -12,17 +12,17 @@ _DELAY = 0.5
 
 
 @contextlib.contextmanager
-def progress(total: int, done: int) -> Iterator[Callable[[int], object]]:
-    """Gives the function to call with each number of cycles that were run."""
+def progress(total: int, done: int, unit: str = " cycles") -> Iterator[Callable[[int], object]]:
+    """Gives the function to call with each number of cycles, or other units, that were done."""
     if not sys.stderr or not sys.stderr.isatty():
         yield lambda cycles: None
         return
     try:
         from tqdm import tqdm
 
-        bar = tqdm(total=total, initial=done, unit=" cycles", leave=False, delay=_DELAY, dynamic_ncols=True, miniters=1)
+        bar = tqdm(total=total, initial=done, unit=unit, leave=False, delay=_DELAY, dynamic_ncols=True, miniters=1)
     except ImportError:
-        bar = _Line(total, done)
+        bar = _Line(total, done, unit)
     with contextlib.closing(bar):
         yield bar.update
 
@@ -30,8 +30,8 @@ def progress(total: int, done: int) -> Iterator[Callable[[int], object]]:
 class _Line:
     """For a bundle on a machine that has only NumPy."""
 
-    def __init__(self, total: int, done: int) -> None:
-        self._total, self._first, self._done = total, done, done
+    def __init__(self, total: int, done: int, unit: str) -> None:
+        self._total, self._first, self._done, self._unit = total, done, done, unit
         self._started = self._shown = time.monotonic()
 
     def update(self, cycles: int) -> None:
@@ -41,7 +41,7 @@ class _Line:
             self._shown = now
             seconds = (now - self._started) * (self._total - self._done) / (self._done - self._first)
             left = datetime.timedelta(seconds=min(round(seconds), 10**12))
-            self._show(f"{self._done / self._total:4.0%}  {self._done:,} of {self._total:,} cycles, {left} left")
+            self._show(f"{self._done / self._total:4.0%}  {self._done:,} of {self._total:,}{self._unit}, {left} left")
 
     def close(self) -> None:
         if self._shown > self._started:

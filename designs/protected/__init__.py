@@ -1,0 +1,1 @@
+"""A register whose alarm catches bit flips: see docs/faults.md."""

@@ -1,0 +1,103 @@
+"""Put a gate that can hold a net at each fault that is to be simulated.
+
+A mask for each fault would make a cycle wait for memory. Here a fault is on where its row and its column of the
+selector both are, so it costs one three-input operation, on values that many faults share.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from gatec.faults.cells import NO_SITE
+from gatec.faults.sites import Sites, Taps
+from gatec.netlist.inline import inline, join, join_names
+from gatec.netlist.module import ZERO, A, B, C, Gates, Instance, Module, Nets, Storage
+from gatec.netlist.naming import hidden_names
+from gatec.netlist.paths import clock_nets, combinational_edges
+from gatec.support.digraph import Digraph, Mask, joined
+from gatec_runtime.bundle.fault_sites import COLUMNS, FLIPS, SELECTOR, SITES
+
+_HOLD_AT = (A & (0xFF ^ B & C), A | B & C)
+
+
+class _Additions:
+    def __init__(self, module: Module, needed: Mask) -> None:
+        self.net_count, self.gates = module.net_count, [module.gates]
+        self._needed, self._codes = needed, np.cumsum(needed) - 1
+        self.selector = self.new_nets(COLUMNS + -(-int(needed.sum()) // COLUMNS))
+
+    def new_nets(self, count: int) -> Nets:
+        self.net_count += count
+        return np.arange(self.net_count - count, self.net_count, dtype=np.int32)
+
+    def add(self, table: int | np.ndarray, a: Nets, b: Nets | int, c: Nets | int, output: Nets) -> Nets:
+        tables, nowhere = np.full(len(a), table, np.uint8), np.zeros_like(a)
+        inputs = np.stack(np.broadcast_arrays(a, b, c), axis=1, dtype=np.int32)
+        self.gates.append(Gates(tables, inputs, output, nowhere, nowhere))
+        return output
+
+    def held(self, taps: Taps, nets: Nets) -> Nets:
+        """What comes of `nets` at these taps."""
+        nets = nets.copy()
+        for value in (0, 1):
+            which = np.flatnonzero(taps.sites != NO_SITE)
+            which = which[self._needed[2 * taps.sites[which] + value]]
+            row, column = np.divmod(self._codes[2 * taps.sites[which] + value], COLUMNS)
+            table = np.where(taps.enables[which], _HOLD_AT[1], _HOLD_AT[value])
+            switches = self.selector[COLUMNS + row], self.selector[column]
+            nets[which] = self.add(table, nets[which], *switches, self.new_nets(len(which)))
+        return nets
+
+
+def with_saboteurs(sites: Sites, needed: Mask, is_top: bool) -> tuple[Module, Mask]:
+    """The unit with its cells inlined, and its `timed` sites."""
+    module, new = sites.rest, _Additions(sites.rest, needed)
+    read, driven = new.held(sites.reads, sites.reads.nets), new.new_nets(len(sites.drives.nets))
+    new.add(A, new.held(sites.drives, driven), ZERO, ZERO, sites.drives.nets)
+
+    at = {"read": 0, "driven": 0}
+
+    def take(side: str, count: int) -> Nets:
+        at[side] += count
+        return (read if side == "read" else driven)[at[side] - count : at[side]]
+
+    cells, flips = [], [sites.variables]
+    for cell in sites.cells:
+        kind = sites.kinds[cell.module]
+        flips.append(new.new_nets(len(kind.flips)))
+        inputs, outputs = take("read", len(cell.inputs)), take("driven", len(cell.outputs))
+        cells.append(Instance(cell.path, kind.module, inputs, np.concatenate([outputs, flips[-1]]), cell.place))
+    ports = tuple(
+        replace(port, nets=take("driven" if port.direction == "input" else "read", len(port.nets))) if is_top else port
+        for port in module.ports
+    )
+
+    seen = np.zeros(len(sites.names), np.int32)
+    for taps, nets in ((sites.drives, sites.drives.nets), (sites.reads, read)):
+        seen[taps.sites[taps.sites != NO_SITE]] = nets[taps.sites != NO_SITE]
+    never = np.zeros_like(new.selector)
+    selector = Storage(never != 0, never, never, never, never, new.selector, never.astype(np.int8))
+    module = replace(
+        module,
+        net_count=new.net_count,
+        ports=ports,
+        gates=join(new.gates),
+        storage=join([module.storage, selector]),
+        instances=(*module.instances, *cells),
+        names=join_names([module.names, hidden_names({SELECTOR: new.selector, FLIPS: joined(flips), SITES: seen})]),
+    )
+    module = inline(module, lambda child: not child.is_cell)
+    last = module.names.name.index(SITES)
+    timed = _timed(module, is_top)[module.names.nets[module.names.start[last] : module.names.start[last + 1]]]
+    two_taps = np.bincount(joined([sites.reads.sites, sites.drives.sites]) + 1, minlength=len(seen) + 1)[1:] > 1
+    return module, timed | two_taps
+
+
+def _timed(module: Module, is_top: bool) -> Mask:
+    """The nets on the way to a clock, a latch, an asynchronous pin or another unit."""
+    storage = module.storage
+    sinks = [clock_nets(module), storage.control, storage.set, storage.clear, storage.data[storage.is_latch]]
+    sinks += [child.inputs for child in module.instances] + [module.outputs] * (not is_top)
+    return Digraph(module.net_count, combinational_edges(module)).cone(joined(sinks))

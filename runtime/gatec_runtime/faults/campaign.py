@@ -1,0 +1,105 @@
+"""Take every fault through the data sets until one detects it."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from gatec_runtime.bundle import Bundle
+from gatec_runtime.errors import InputError
+from gatec_runtime.faults.activation import Activation
+from gatec_runtime.faults.batch import Batch, advance
+from gatec_runtime.faults.choice import Choice
+from gatec_runtime.faults.good import GoodRun, run_good
+from gatec_runtime.faults.lanes import NEVER, Watched
+from gatec_runtime.faults.models import Numbers, StuckAt
+from gatec_runtime.faults.tally import Tally
+from gatec_runtime.inputs.scenario import Scenario
+from gatec_runtime.support.guard import deferring_stops, log
+from gatec_runtime.support.names import counted, listed
+from gatec_runtime.support.progress import progress
+from gatec_runtime.support.values import value_size
+from gatec_runtime.workers.loaded import LoadedChip
+
+_GOOD_OUTPUT_BYTES = 1 << 28
+
+
+class Campaign:
+    def __init__(
+        self, bundle: Bundle, chip: LoadedChip, scenario: Scenario, choice: Choice, watched: Watched, tally: Tally
+    ) -> None:
+        self._bundle, self._chip, self._scenario, self._choice = bundle, chip, scenario, choice
+        self._watched, self._tally = watched, tally
+        self._failed: dict[str, None] = {}
+        self._activation = None
+        if isinstance(choice.model, StuckAt) and len(choice.leaders):
+            with contextlib.suppress(InputError):  # every fault then gets a lane
+                self._activation = Activation(bundle, choice.model, choice.leaders)
+
+    def run(self, lanes: int) -> Iterator[int]:
+        """Uses up to that many lanes. Pauses after each batch, where the tally is whole, and gives its cycles."""
+        shown = self._work_done()
+        with progress(len(self._tally.table), int(shown), " faults") as add:
+
+            def show(done: float) -> None:
+                nonlocal shown
+                add(int(done) - int(shown))
+                shown = done
+
+            while len(pending := self._pending()):
+                datasets = self._next_datasets(pending, lanes)
+                yield from self._try(pending, self._run_good(datasets), lanes, show)
+        if self._failed:
+            count = counted(len(self._failed), "data set")
+            log.warning("with no fault, %s failed or timed out: %s", count, listed(list(self._failed)))
+
+    def _pending(self) -> Numbers:
+        """The undetected faults that are furthest behind."""
+        table = self._tally.table
+        waiting = np.where(table["cycle"] == NEVER, table["next_dataset"], self._scenario.datasets.stop)
+        return np.flatnonzero(waiting == waiting.min(initial=self._scenario.datasets.stop - 1))
+
+    def _next_datasets(self, pending: Numbers, lanes: int) -> range:
+        """When too few faults are left to fill the lanes, each is tried on several data sets at once."""
+        scenario, first = self._scenario, int(self._tally.table["next_dataset"][pending[0]])
+        size = scenario.cycles * sum(value_size(port.width) for port in scenario.plan.outputs)
+        most = min(
+            lanes // (len(pending) + 1), _GOOD_OUTPUT_BYTES // (size + 1), 1 + 4 * (first - scenario.datasets.start)
+        )
+        return range(first, min(first + max(1, most), scenario.datasets.stop))
+
+    def _run_good(self, datasets: range) -> GoodRun:
+        good = run_good(
+            self._bundle, self._chip, self._scenario, datasets, [self._activation] if self._activation else []
+        )
+        self._failed |= dict.fromkeys(self._scenario.name(datasets[row]) for row in good.verdicts.failures())
+        return good
+
+    def _try(self, pending: Numbers, good: GoodRun, lanes: int, show: Callable[[float], None]) -> Iterator[int]:
+        model, table, datasets = self._choice.model, self._tally.table, good.scenario.datasets
+        activated = self._activation.take_activated() if self._activation else np.ones(len(table), np.bool_)
+        table["is_activated"] |= activated
+        is_idle = ~activated & self._activation.is_sure if self._activation else ~activated
+        is_idle = is_idle[pending] | (model.starts(self._choice.leaders[pending]) >= good.lengths.max())
+        table["next_dataset"][pending[is_idle]] = datasets.stop
+
+        pending, start, cycle = pending[~is_idle], good.start, 0
+        batches = -(-len(pending) // max(1, lanes // len(datasets) - 1))
+        for some in np.array_split(pending, batches) if batches else ():
+            faults, before = self._choice.leaders[some], self._work_done()
+            if (first := int(model.starts(faults).min())) > cycle:
+                start, cycle = advance(self._chip, good, start, range(cycle, first)), first
+            work = len(some) * len(datasets) / len(self._scenario.datasets)
+            batch = Batch(self._chip, model, good, self._watched, faults)
+            found = batch.run(start, cycle, lambda share, before=before, work=work: show(before + share * work))  # type: ignore[misc]
+            with deferring_stops():
+                self._tally.note(some, datasets, found)
+            yield int(good.lengths.max()) - cycle
+
+    def _work_done(self) -> float:
+        table, datasets = self._tally.table, self._scenario.datasets
+        return float(
+            np.where(table["cycle"] < NEVER, 1, (table["next_dataset"] - datasets.start) / len(datasets)).sum()
+        )

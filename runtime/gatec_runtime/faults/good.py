@@ -1,0 +1,45 @@
+"""The good machine's run of some data sets, which the faulty ones are compared with."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gatec_runtime.bundle import Bundle
+from gatec_runtime.inputs.scenario import Scenario
+from gatec_runtime.observe.observer import Observer
+from gatec_runtime.options import Options
+from gatec_runtime.results.recorder import Recorder
+from gatec_runtime.results.verdicts import Verdicts
+from gatec_runtime.run.loop import Loop
+from gatec_runtime.support.values import Values
+from gatec_runtime.workers.loaded import LoadedChip
+from gatec_runtime.workers.snapshot import Snapshot
+
+
+@dataclass(frozen=True, eq=False)
+class GoodRun:
+    scenario: Scenario
+    start: Snapshot
+    outputs: list[Values]
+    """By port."""
+    verdicts: Verdicts
+    lengths: NDArray[np.int64]
+
+
+def run_good(
+    bundle: Bundle, chip: LoadedChip, scenario: Scenario, datasets: range, observers: list[Observer]
+) -> GoodRun:
+    scenario = replace(scenario, datasets=datasets)
+    scenario.start(chip, datasets)
+    start = Snapshot.of(chip, np.arange(len(datasets)))
+    with contextlib.ExitStack() as stack:
+        recorder = Recorder(bundle, scenario, Options(), stack)
+        recorder.observers += observers
+        recorder.allocate(keep_outputs=True)
+        loop = Loop(scenario, chip, recorder, None)
+        loop.run_on(0)
+    return GoodRun(scenario, start, list(recorder.outputs.values()), loop.verdicts, loop.verdicts.lengths())
