@@ -14,7 +14,7 @@ import numpy as np
 
 from gatec.netlist.module import Module
 
-_PLACES = ("files", "file", "line")
+_PLACES = ("files", "file", "line", "place", "places")
 
 
 def merge_copies(top: Module) -> Module:

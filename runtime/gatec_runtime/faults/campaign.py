@@ -24,6 +24,8 @@ from gatec_runtime.support.values import value_size
 from gatec_runtime.workers.loaded import LoadedChip
 
 _GOOD_OUTPUT_BYTES = 1 << 28
+_WORTH_A_RUN = 128  # faults; lanes that share their inputs are several times cheaper, so a tile need not be full
+_WORTH_A_START = 1 << 16  # faults times cycles
 
 
 class Campaign:
@@ -64,6 +66,8 @@ class Campaign:
     def _next_datasets(self, pending: Numbers, lanes: int) -> range:
         """When too few faults are left to fill the lanes, each is tried on several data sets at once."""
         scenario, first = self._scenario, int(self._tally.table["next_dataset"][pending[0]])
+        if len(pending) >= _WORTH_A_RUN and len(pending) * scenario.cycles >= _WORTH_A_START:
+            return range(first, first + 1)
         size = scenario.cycles * sum(value_size(port.width) for port in scenario.plan.outputs)
         most = min(
             lanes // (len(pending) + 1), _GOOD_OUTPUT_BYTES // (size + 1), 1 + 4 * (first - scenario.datasets.start)
