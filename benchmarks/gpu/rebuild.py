@@ -27,8 +27,8 @@ def rebuild(bundle: Bundle, targets: list[str]) -> None:
         }
     files = {name: job.result() for name, job in jobs.items()}
     files[PROGRAM] = tables.dump(replace(load_program(bundle), cuda_major=nvrtc.version()[0]))
-    manifest = bundle.manifest | {"targets": targets}
-    manifest["files"] |= {name: digest(data) for name, data in files.items()}
+    digests = bundle.manifest["files"] | {name: digest(data) for name, data in files.items()}
+    manifest = bundle.manifest | {"targets": targets, "files": digests}
     files[MANIFEST] = json.dumps(manifest | {"identity": seal(manifest)}).encode()
     for name, data in files.items():
         (bundle.folder / name).write_bytes(data)

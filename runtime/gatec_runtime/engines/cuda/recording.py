@@ -59,7 +59,7 @@ class Recorder:
     def recording(self, burst: Burst) -> Iterator[Callable[[int], None]]:
         """Gives what `Cycles.run` is to call in each cycle of the burst."""
         gpu, datasets = self._gpu, self._watch.datasets
-        shapes = [(burst.cycles + 1, len(self._places) * self._words)]
+        shapes: list[tuple[int, ...]] = [(burst.cycles + 1, len(self._places) * self._words)]
         shapes += [(burst.cycles, *log.shape) for log in self._logs]
         sizes = [8 * int(np.prod(shape[1:])) for shape in shapes]
         with ExitStack() as stack:
