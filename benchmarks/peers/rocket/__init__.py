@@ -26,6 +26,7 @@ from gatec_runtime.errors import RunError
 PROGRAMS = 1024
 
 _HERE = Path(__file__).parent
+_SOC = _HERE / "rocket_soc.v"
 _PACKAGE = "pythondata-cpu-rocket==0.0.post7146"
 _CORE = "generated-src/freechips.rocketchip.system.LitexFullConfig"
 _VERILATOR = (
@@ -45,7 +46,7 @@ def _rtl() -> list[Path]:
 
     folder = built("rocket-rtl", [_PACKAGE], install)[0] / "pythondata_cpu_rocket" / "verilog"
     files = (f"{_CORE}.v", f"{_CORE}.behav_srams.v", "vsrc/plusarg_reader.v")
-    return [_HERE / "rocket_soc.v", *(folder / file for file in files)]
+    return [_SOC, *(folder / file for file in files)]
 
 
 def netlist(may_build: bool) -> Path:
@@ -53,7 +54,7 @@ def netlist(may_build: bool) -> Path:
         options = ["-D", "SYNTHESIS", "--top", "rocket_soc", "-o", folder / "netlist.v"]
         call(sys.executable, "-m", "gatec", "synth", *_rtl(), *options)
 
-    key = [_PACKAGE, (_HERE / "rocket_soc.v").read_bytes()]
+    key: list[str | bytes] = [_PACKAGE, _SOC.read_bytes()]
     return built("rocket-netlist", key, synthesize if may_build else None)[0] / "netlist.v"
 
 
@@ -66,7 +67,7 @@ def build_verilator(may_build: bool) -> tuple[Path, float]:
         (folder / "obj_dir" / "harness").rename(folder / "harness")
         shutil.rmtree(folder / "obj_dir")
 
-    key = [tool.version, *_VERILATOR, _PACKAGE, (_HERE / "rocket_soc.v").read_bytes(), harness.read_bytes()]
+    key: list[str | bytes] = [tool.version, *_VERILATOR, _PACKAGE, _SOC.read_bytes(), harness.read_bytes()]
     folder, seconds = built("rocket-verilator", key, build if may_build else None)
     return folder / "harness", seconds
 
