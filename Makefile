@@ -18,6 +18,7 @@ lint: setup
 
 bench: setup
 	$(BIN)/python -m benchmarks.peers
+	$(BIN)/python -m benchmarks.testbenches
 
 setup: $(VENV)/installed-dev
 
