@@ -140,7 +140,7 @@ def _script(rtl: Rtl, scratch: Scratch, stubs: Mapping[str, str], as_verilog: bo
         f"--top {rtl.top}" if rtl.top else "",
         *(f"-G {_quoted(setting)}" for setting in settings),
         *(f"--blackboxed-module {_quoted(name)}" for name in (*rtl.blackboxes, *stubs)),
-        *(f"-I{scratch.link(folder)}" for folder in rtl.includes if folder.is_dir()),
+        *(f"-I{scratch.link(folder)}" for folder in (*rtl.includes, *rtl.folders) if folder.is_dir()),
         scratch.write("macros.sv", macros),
         *map(source, dict.fromkeys(rtl.files)),
         *(" -v ".join(f" {source(file)}".rsplit(" ", 1)) for file in rtl.libraries),

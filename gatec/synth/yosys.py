@@ -5,6 +5,7 @@ Yosys's scripts have no safe quoting: paths reach it as symbolic links with plai
 
 from __future__ import annotations
 
+import codecs
 import importlib.metadata
 import logging
 import os
@@ -101,7 +102,8 @@ class Scratch:
         """Arguments that read the file's text, set in `frame`, and find what it includes or loads from its folder."""
         folder, text = self.link(file.parent), read_text(file)
         is_plain = PLAIN.fullmatch(file.name) and not file.is_symlink()
-        if is_plain and frame == "{}" and text == file.read_bytes().replace(b"\r\n", b"\n"):
+        as_yosys_reads = file.read_bytes().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+        if is_plain and frame == "{}" and text == as_yosys_reads:
             return f"{folder}/{file.name}"
         copy = self.write(f"{len(self.originals)}.copy", frame.format(decoded(text)))
         self.originals[copy] = file

@@ -89,6 +89,26 @@ def test_a_tied_wire_is_held_for_all_its_readers():
     assert chip.run({"r": [[0, 0]]})["q"].tolist() == [[0x030303, 0x040407]]
 
 
+def test_a_model_serves_a_module_with_any_parameters():
+    Path("top.sv").write_text(
+        PACKAGE
+        + """
+        module next #(W = 1) (input logic [W-1:0] a, output logic [W-1:0] y); endmodule
+        module top(input logic [7:0] a, output logic [7:0] y, output logic [3:0] z);
+          next #(8) wide(a, y); next #(4) narrow(a[3:0], z);
+        endmodule"""
+    )
+    Path("next.c").write_text("""#include "gatec_model.h"
+        static const struct gatec_port ports[] = {{"a", GATEC_INPUT}, {"y", GATEC_OUTPUT, 0, "a"}, {0}};
+        static const char *next(const struct gatec_instance *it) {
+            *it->ports[1].words = *it->ports[0].words + 1;
+            return 0;
+        }
+        const struct gatec_model gatec_model = {.version = GATEC_MODEL_VERSION, .ports = ports, .evaluate = next};""")
+    seen = gatec.compile("top.sv", models={"next": "next.c"}).run({"a": [[0x23]]})
+    assert (seen["y"].item(), seen["z"].item()) == (0x24, 4)
+
+
 def test_cells_come_from_liberty_verilog_and_folders():
     Path("cells.lib").write_text(
         'library(l) { cell(INV) { pin(A) { direction: input; } pin(Y) { direction: output; function: "!A"; } } }'
