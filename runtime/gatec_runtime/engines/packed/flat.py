@@ -38,8 +38,8 @@ class _Words:
     def __len__(self) -> int:
         return len(self._data) // (4 * _LANES)
 
-    def add(self, literals: Literals, unit: int = _LANES) -> int:
-        data = literals.astype(np.int32).tobytes() + bytes(4 * (-len(literals) % unit)) or bytes(4 * unit)
+    def add(self, literals: Literals) -> int:
+        data = literals.astype(np.int32).tobytes() + bytes(4 * (-len(literals) % _LANES)) or bytes(4 * _LANES)
         if not self._shared or data not in self._known:
             self._known[data] = len(self)
             self._data += data
@@ -50,6 +50,24 @@ class _Words:
         return np.frombuffer(self._data, np.int32)
 
 
+class _Ports:
+    """Ports have whole 64-bit words for those outside, and share 32-bit words inside."""
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        self.starts = _starts(map(word_count, widths))
+        self.places: list[Indices] = []
+        """Of each port's bits, inside."""
+        pieces, at = [], 0
+        for width, start in zip(widths, self.starts, strict=False):
+            at += -at % _LANES if at % _LANES + width > _LANES else 0
+            self.places.append(np.arange(at, at + width, dtype=np.int32))
+            for word, left in enumerate(range(width, 0, -_LANES)):
+                pieces.append((at // _LANES + word, 2 * start + word, (1 << min(left, _LANES)) - 1, at % _LANES))
+            at += width
+        self.pieces = np.array([*pieces, (-1, 0, 0, 0)]).astype(np.int32)
+        self.words = -(-at // _LANES)
+
+
 class FlatPart:
     """Ports have places among a chip's 64-bit words of inputs or outputs, and so have the signals of exchanges."""
 
@@ -58,7 +76,8 @@ class FlatPart:
         self._part, self._program = part, tables.load(bundle.read(packed_program.PROGRAM), packed_program, logic)
         self.exchanges = exchanges(part)
         widths = [port.width for port in plan.inputs] + [len(each.receive_rows) for each in self.exchanges]
-        self.input_words = _starts(map(word_count, widths))
+        self._inputs = _Ports(widths)
+        self.input_words = self._inputs.starts
         """For each input of the plan, then for what each exchange receives, and then their end."""
         self._first_slots = _starts(len(group.instances) * len(group.slots) for group in part.groups)
         self._first_memories = _starts(len(group.instances) * len(group.memories) for group in part.groups)
@@ -67,12 +86,12 @@ class FlatPart:
             for group in part.groups
             for memory in np.tile(group.memories, len(group.instances)).tolist()
         ]
-        self._first_slot = 1 + 64 * self.input_words[-1]
+        self._first_slot = 1 + _LANES * self._inputs.words
         self._count = self._first_slot + self._first_slots[-1]
         self._operands = [np.zeros((self._count, 6), np.int32)]
         self._tables = [np.zeros(self._count, np.uint64)]
         self._next = 2 * np.arange(self._first_slot, self._count, dtype=np.int32)
-        self._outputs, self._enables = _Words(shared=False), _Words(shared=False)
+        self._shown, self._enables = _Words(shared=False), _Words(shared=False)
         self._addresses, self._data = _Words(shared=True), _Words(shared=True)
         self._reads: list[tuple[int, int]] = []
         self.writes: list[tuple[int, int, int, int]] = []
@@ -86,10 +105,16 @@ class FlatPart:
         sent = self._follow_steps(len(plan.inputs))
         ports = part.output_ports.tolist()
         seen = np.split(self._signals[part.output_signals], _starts(plan.outputs[port].width for port in ports)[1:])
-        self.output_words = {
-            port: self._outputs.add(bits, 64) // 2 for port, bits in sorted(zip(ports, seen, strict=False))
-        }
-        self.send_words = [self._outputs.add(bits, 64) // 2 for bits in sent]
+        by_port = dict(sorted(zip(ports, seen, strict=False)))
+        shown = [*by_port.values(), *sent]
+        self._outputs = _Ports([len(bits) for bits in shown])
+        self.output_words = dict(zip(by_port, self._outputs.starts, strict=False))
+        self.send_words = self._outputs.starts[len(by_port) : -1]
+        literals = np.zeros((self._outputs.words, _LANES), np.int32)
+        for places, bits in zip(self._outputs.places, shown, strict=True):
+            literals.flat[places] = bits
+        for word in literals:
+            self._shown.add(word)
 
     def memory_number(self, group: int, instance: int, memory: int) -> int:
         return self._first_memories[group] + instance * len(self._part.groups[group].memories) + memory
@@ -100,21 +125,23 @@ class FlatPart:
     def image(self, target: str, contents: Sequence[NDArray[Any]] = ()) -> bytes:
         """`contents` are a byte for each slot and then the rows of each memory. Without them, all start at 0."""
         operands, table, next_nodes, flips = self._with_own_tables()
-        pools = (self._outputs, self._addresses, self._enables, self._data)
+        pools = (self._shown, self._addresses, self._enables, self._data)
         _, address, enable, data, _ = _starts(map(len, pools))
         words = np.concatenate([pool.literals for pool in pools])
         sources = _starts(-(-self.memories[memory].width // _LANES) for memory, _ in self._reads)
         reads = [(memory, address + word, first) for (memory, word), first in zip(self._reads, sources, strict=False)]
         writes = np.array(self.writes, np.int32).reshape(-1, 4) + np.array([0, data, enable, data], np.int32)
-        header = [_MAGIC, _TARGETS.index(target), len(table), 2 * self.input_words[-1], len(next_nodes)]
-        header += [*map(len, pools), len(reads), len(writes), len(self.memories), bool(contents)]
+        header = [_MAGIC, _TARGETS.index(target), len(table), self._inputs.words, len(next_nodes)]
+        header += [*map(len, pools), len(reads), len(writes), len(self.memories)]
+        header += [len(self._inputs.pieces), len(self._outputs.pieces)]
+        header += [2 * self._inputs.starts[-1], 2 * self._outputs.starts[-1], bool(contents)]
         shapes = np.array([(memory.width, memory.depth) for memory in self.memories], np.int64)
         arrays = [np.array(header, np.int64), table, operands, next_nodes, words ^ flips[words >> 1]]
-        arrays += [np.array(reads, np.int32), writes, shapes, *contents]
+        arrays += [np.array(reads, np.int32), writes, shapes, self._inputs.pieces, self._outputs.pieces, *contents]
         return b"".join(piece for array in arrays for piece in (array.tobytes(), bytes(-array.nbytes % 8)))
 
     def _take_in(self, first_signal: int, count: int, place: int) -> None:
-        self._signals[first_signal : first_signal + count] = 2 * (1 + 64 * self.input_words[place] + np.arange(count))
+        self._signals[first_signal : first_signal + count] = 2 * (1 + self._inputs.places[place])
 
     def _follow_steps(self, input_count: int) -> list[Literals]:
         """Gives what each exchange sends."""

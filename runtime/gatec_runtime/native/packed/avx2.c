@@ -16,16 +16,13 @@ static inline __m256i choose(__m256i zero, __m256i one, __m256i which) {
 
 #include "x86.h"
 
-static inline size_t keep_hits(const struct chip *chip, const struct packing *packing, const struct readers *readers,
-                               uint32_t change, size_t count) {
+static inline struct hits find_hits(const struct chip *chip, const struct readers *readers, uint32_t change) {
     __m256i bits = load(readers->bits), changes = _mm256_set1_epi32(change);
     __m256i missed = _mm256_cmpeq_epi32(_mm256_and_si256(bits, changes), _mm256_setzero_si256());
     unsigned hit = _mm256_movemask_ps(_mm256_castsi256_ps(missed)) ^ 0xFF;
     __m256i order = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)chip->compactions[hit]));
-    store(packing->hit_bits + count, _mm256_permutevar8x32_epi32(bits, order));
-    store(packing->hit_places + count, _mm256_permutevar8x32_epi32(load(readers->place), order));
-    store(packing->hit_changes + count, changes);
-    return __builtin_popcount(hit);
+    __m256i places = _mm256_permutevar8x32_epi32(load(readers->place), order);
+    return (struct hits){_mm256_permutevar8x32_epi32(bits, order), places, changes, __builtin_popcount(hit)};
 }
 
 #include "cycle.h"

@@ -15,14 +15,11 @@ static inline __m256i choose(__m256i zero, __m256i one, __m256i which) {
 
 #include "x86.h"
 
-static inline size_t keep_hits(const struct chip *chip, const struct packing *packing, const struct readers *readers,
-                               uint32_t change, size_t count) {
+static inline struct hits find_hits(const struct chip *chip, const struct readers *readers, uint32_t change) {
     __m256i bits = load(readers->bits), places = load(readers->place), changes = _mm256_set1_epi32(change);
     __mmask8 hit = _mm256_test_epi32_mask(bits, changes);
-    store(packing->hit_bits + count, _mm256_mask_compress_epi32(bits, hit, bits));
-    store(packing->hit_places + count, _mm256_mask_compress_epi32(places, hit, places));
-    store(packing->hit_changes + count, changes);
-    return __builtin_popcount(hit);
+    places = _mm256_mask_compress_epi32(places, hit, places);
+    return (struct hits){_mm256_mask_compress_epi32(bits, hit, bits), places, changes, __builtin_popcount(hit)};
 }
 
 #include "cycle.h"

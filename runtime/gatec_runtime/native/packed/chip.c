@@ -26,6 +26,8 @@ static void find_arrays(struct network *network, struct cursor *cursor) {
     network->reads = next_array(cursor, is->read_count, sizeof *network->reads);
     network->writes = next_array(cursor, is->write_count, sizeof *network->writes);
     network->shapes = next_array(cursor, is->memory_count, sizeof *network->shapes);
+    network->input_pieces = next_array(cursor, is->input_pieces, sizeof(struct piece));
+    network->output_pieces = next_array(cursor, is->output_pieces, sizeof(struct piece));
     network->first_slot = 1 + LANES * is->input_words;
     network->first_table = network->first_slot + is->slot_count;
     network->first_group_source = network->first_read_source = 1 + is->input_words;
@@ -36,7 +38,7 @@ static int index_ports(struct network *network, struct arena *arena) {
     network->first_of_memory = take(arena, network->is.memory_count, sizeof(int32_t));
     network->next_at_address = take(arena, network->is.read_count, sizeof(int32_t));
     network->next_of_memory = take(arena, network->is.read_count, sizeof(int32_t));
-    network->write_of = take(arena, network->word_count, sizeof(int32_t));
+    network->owner = take(arena, network->word_count, sizeof(int32_t));
     if (arena->failed) return 1;
     memset(network->first_at_address, NONE, network->word_count * sizeof(int32_t));
     memset(network->first_of_memory, NONE, network->is.memory_count * sizeof(int32_t));
@@ -50,8 +52,10 @@ static int index_ports(struct network *network, struct arena *arena) {
     for (int32_t number = 0; number < network->is.write_count; number++) {
         const struct write *write = &network->writes[number];
         for (int64_t i = 0; i < units(network->shapes[write->memory].width, LANES); i++)
-            network->write_of[write->enable + i] = number;
+            network->owner[write->enable + i] = number;
     }
+    for (int32_t piece = network->is.output_pieces - 2; piece >= 0; piece--)
+        network->owner[network->output_pieces[piece].word] = piece;
     return 0;
 }
 
@@ -63,8 +67,8 @@ static int make_room(struct chip *chip) {
     for (int64_t i = 0; i < network->is.memory_count; i++) words += memory_words(&network->shapes[i]);
     uint64_t *rows = take(&chip->arena, words, 8);
     chip->memories = take(&chip->arena, network->is.memory_count, sizeof *chip->memories);
-    chip->inputs = take(&chip->arena, network->is.input_words, 4);
-    chip->outputs = take(&chip->arena, network->is.output_words, 4);
+    chip->inputs = take(&chip->arena, network->is.port_inputs, 4);
+    chip->outputs = take(&chip->arena, network->is.port_outputs, 4);
     chip->may_write = take(&chip->arena, units(network->is.write_count, 64), 8);
     chip->state = take(&chip->arena, network->is.slot_count, 1);
     if (chip->arena.failed) return 1;

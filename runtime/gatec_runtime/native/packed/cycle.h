@@ -4,11 +4,17 @@
  *   flagged(flags)            a bit for each of 32 bytes that are 0 or 0xFF
  *   extract(value, bits)      those bits of the value, side by side
  *   append_run(list, first, step)   writes eight numbers
- *   keep_hits(chip, readers, change, count)   appends to the hits those readers that a change touches
+ *   find_hits(chip, readers, change)  a `struct hits` of those readers that a change touches
  *
  * A stage is a few flat loops with no branch on the data: over its due groups, the *news* of their changed sources,
  * and the readers that those *hit*. A wrong guess at a branch would cost as much as running a group.
+ *
+ * Many machines are set to hold a load back until the addresses of all earlier stores are known. So no store's address
+ * waits for a group's results, and the loops load for several turns before they store.
  */
+enum { TOGETHER = 4 };
+#define EACH(k) _Pragma("GCC unroll 4") for (int k = 0; k < TOGETHER; k++)
+#define IN_ORDER() __asm__ volatile("" ::: "memory")
 
 /* Lists the flagged groups of a range, and clears their flags. */
 static inline size_t collect(uint8_t *flags, int32_t start, int32_t stop, uint32_t *restrict list) {
@@ -21,31 +27,61 @@ static inline size_t collect(uint8_t *flags, int32_t start, int32_t stop, uint32
     return count;
 }
 
-/* Gives a source its value, and gives the new length of the news. */
-static inline size_t announce(const struct packing *packing, size_t news, uint32_t source, uint32_t value) {
-    uint32_t change = packing->sources[source] ^ value, first = packing->first_readers[source];
-    uint32_t count = (packing->first_readers[source + 1] - first) & -(change != 0), done = 0;
+/* Gives a source its value, and notes the change as number `at` of the stage. */
+static inline void announce(const struct packing *packing, size_t at, uint32_t source, uint32_t value) {
+    uint32_t bits = packing->sources[source] ^ value, first = packing->first_readers[source];
+    packing->changes[at] = (struct change){bits, first, (packing->first_readers[source + 1] - first) & -(bits != 0)};
     packing->sources[source] = value;
-    do {
-        append_run(packing->news_readers + news + done, first + done, 1);
-        append_run(packing->news_changes + news + done, change, 0);
-    } while (__builtin_expect((done += 8) < count, 0));
-    return news + count;
 }
 
-static inline void spread(struct chip *chip, const struct packing *packing, size_t news) {
-    size_t hits = 0;
-    for (size_t i = 0; i < news; i++)
-        hits += keep_hits(chip, packing, &packing->readers[packing->news_readers[i]], packing->news_changes[i], hits);
-    for (size_t i = 0; i < hits; i++) {
-        uint32_t place = packing->hit_places[i];
-        packing->windows[place / 64] ^= (uint64_t)extract(packing->hit_changes[i], packing->hit_bits[i]) << place % 64;
-        packing->is_due[place / WINDOW] = 0xFF;
+static inline size_t list_news(const struct packing *packing, size_t changes) {
+    size_t news = 0;
+    for (size_t i = 0; i < changes; i++) {
+        struct change change = packing->changes[i];
+        uint32_t done = 0;
+        do {
+            append_run(packing->news_readers + news + done, change.first_readers + done, 1);
+            append_run(packing->news_changes + news + done, change.bits, 0);
+        } while (__builtin_expect((done += 8) < change.count, 0));
+        news += change.count;
     }
-    chip->counts.windows_changed += hits;
+    append_run(packing->news_readers + news, 0, 0);
+    append_run(packing->news_changes + news, 0, 0);
+    return news;
 }
 
-static inline uint32_t run_group(const struct packing *packing, size_t group) {
+static inline size_t list_hits(const struct chip *chip, const struct packing *packing, size_t news) {
+    size_t count = 0;
+    for (size_t i = 0; i < news; i += TOGETHER) {
+        struct hits hits[TOGETHER];
+        EACH(k) hits[k] = find_hits(chip, &packing->readers[packing->news_readers[i + k]], packing->news_changes[i + k]);
+        IN_ORDER();
+        EACH(k) {
+            memcpy(packing->hit_bits + count, &hits[k].bits, 4 * READERS);
+            memcpy(packing->hit_places + count, &hits[k].places, 4 * READERS);
+            memcpy(packing->hit_changes + count, &hits[k].changes, 4 * READERS);
+            count += hits[k].count;
+        }
+    }
+    append_run(packing->hit_places + count, WINDOW * packing->group_count, 0); /* a spare window */
+    return count;
+}
+
+static inline void spread(struct chip *chip, const struct packing *packing, size_t changes) {
+    size_t count = list_hits(chip, packing, list_news(packing, changes));
+    for (size_t i = 0; i < count; i += TOGETHER) {
+        uint32_t places[TOGETHER];
+        EACH(k) places[k] = packing->hit_places[i + k];
+        EACH(k) {
+            uint64_t flips = extract(packing->hit_changes[i + k], packing->hit_bits[i + k]);
+            packing->windows[places[k] / 64] ^= flips << places[k] % 64;
+            packing->is_due[places[k] / WINDOW] = 0xFF;
+        }
+    }
+    chip->counts.windows_changed += count;
+}
+
+static inline __attribute__((always_inline)) uint32_t run_group(const struct packing *packing, size_t group) {
     return look_up(&packing->groups[group], &packing->windows[2 * group]);
 }
 
@@ -60,39 +96,50 @@ static inline half_word *row_of(const struct chip *chip, int32_t memory, uint32_
     return address < shape->depth ? (half_word *)(chip->memories[memory] + address * ((shape->width + 63) >> 6)) : NULL;
 }
 
-static inline size_t run_reads(const struct chip *chip, const struct packing *packing, size_t news, uint32_t group) {
+static inline size_t run_reads(const struct chip *chip, const struct packing *packing, size_t changes, uint32_t group) {
     const struct network *network = &chip->network;
     uint32_t address = run_group(packing, group);
     for (int32_t at = network->first_at_address[packing->word_of[group]]; at != NONE; at = network->next_at_address[at]) {
         const struct read *read = &network->reads[at];
         const half_word *row = row_of(chip, read->memory, address);
         for (int64_t i = 0; LANES * i < network->shapes[read->memory].width; i++)
-            news = announce(packing, news, network->first_read_source + read->first_source + i, row ? row[i] : 0);
+            announce(packing, changes++, network->first_read_source + read->first_source + i, row ? row[i] : 0);
     }
-    return news;
+    return changes;
 }
 
 static inline void run_stage(struct chip *chip, const struct packing *packing, struct stage stage) {
-    size_t count = collect_due(chip, packing, stage.start, stage.stop), news = 0, i = 0;
+    size_t count = collect_due(chip, packing, stage.start, stage.stop), i = 0;
     uint32_t first_source = chip->network.first_group_source;
     if (!count) return;
     for (; i < count && packing->due[i] < (uint32_t)stage.reads; i++) {
         uint32_t group = packing->due[i], source = first_source + 2 * group, results = run_group(packing, group);
         packing->has_moved[group] = -((results & packing->held[group]) != packing->sources[source + 1]);
-        news = announce(packing, news, source, results);
+        announce(packing, i, source, results);
     }
-    for (; i < count; i++) news = run_reads(chip, packing, news, packing->due[i]);
-    spread(chip, packing, news);
+    size_t changes = i;
+    for (; i < count; i++) changes = run_reads(chip, packing, changes, packing->due[i]);
+    spread(chip, packing, changes);
+}
+
+static inline void set_outputs(struct chip *chip, int32_t word, uint32_t results) {
+    half_word *outputs = (half_word *)chip->outputs;
+    uint32_t changed = 0;
+    for (const struct piece *piece = &chip->network.output_pieces[chip->network.owner[word]]; piece->word == word; piece++) {
+        uint32_t value = results >> piece->shift & piece->bits;
+        changed |= outputs[piece->port] ^ value;
+        outputs[piece->port] = value;
+    }
+    chip->outputs_changed |= changed != 0;
 }
 
 static inline void run_outputs_and_enables(struct chip *chip, const struct packing *packing) {
     for (size_t count = collect_due(chip, packing, packing->first_output, packing->first_data), i = 0; i < count; i++) {
         uint32_t group = packing->due[i], results = run_group(packing, group), word = packing->word_of[group];
         if (group < (uint32_t)packing->first_enable) {
-            chip->outputs_changed |= ((half_word *)chip->outputs)[word] != results;
-            ((half_word *)chip->outputs)[word] = results;
+            set_outputs(chip, word, results);
         } else {
-            uint32_t write = chip->network.write_of[word];
+            uint32_t write = chip->network.owner[word];
             packing->sources[chip->network.first_group_source + 2 * group] = results;
             chip->may_write[write / 64] |= (uint64_t)(results != 0) << write % 64;
         }
@@ -101,11 +148,13 @@ static inline void run_outputs_and_enables(struct chip *chip, const struct packi
 
 static void settle(struct chip *chip) {
     const struct packing packing = chip->packing; /* a copy, which no store can reach */
-    size_t news = 0;
-    for (int64_t i = 0; i < chip->network.is.input_words; i++)
-        if (packing.sources[1 + i] != ((half_word *)chip->inputs)[i])
-            news = announce(&packing, news, 1 + i, ((half_word *)chip->inputs)[i]);
-    spread(chip, &packing, news);
+    const struct piece *piece = chip->network.input_pieces;
+    for (int32_t word = 0; word < chip->network.is.input_words; word++) {
+        uint32_t value = 0;
+        for (; piece->word == word; piece++) value |= (((half_word *)chip->inputs)[piece->port] & piece->bits) << piece->shift;
+        announce(&packing, word, 1 + word, value);
+    }
+    spread(chip, &packing, chip->network.is.input_words);
     for (int32_t i = 0; i < packing.stage_count; i++) run_stage(chip, &packing, packing.stages[i]);
     run_outputs_and_enables(chip, &packing);
 }
@@ -145,10 +194,10 @@ static void commit(struct chip *chip) {
         for (uint64_t bits = chip->may_write[word]; bits; bits &= bits - 1)
             if (!run_write(chip, &chip->network.writes[64 * word + __builtin_ctzll(bits)]))
                 chip->may_write[word] ^= bits & -bits;
-    size_t count = collect(packing.has_moved, 0, packing.first_output, packing.due), news = 0;
+    size_t count = collect(packing.has_moved, 0, packing.first_output, packing.due);
     for (size_t i = 0; i < count; i++) {
         uint32_t group = packing.due[i], source = chip->network.first_group_source + 2 * group;
-        news = announce(&packing, news, source + 1, packing.sources[source] & packing.held[group]);
+        announce(&packing, i, source + 1, packing.sources[source] & packing.held[group]);
     }
-    spread(chip, &packing, news);
+    spread(chip, &packing, count);
 }

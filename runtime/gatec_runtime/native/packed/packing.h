@@ -22,11 +22,14 @@ struct header {
     int64_t magic, widest_target, node_count, input_words, slot_count;
     int64_t output_words, address_words, enable_words, data_words; /* the kinds of `words`, in their order */
     int64_t read_count, write_count, memory_count;
+    int64_t input_pieces, output_pieces, port_inputs, port_outputs; /* the last two in 32-bit words */
     int64_t has_contents; /* then come a byte for each slot, and the rows of each memory */
 };
 
 struct read { int32_t memory, address, first_source; }; /* its data's source, counted from the first read's */
 struct write { int32_t memory, address, enable, data; };
+/* Narrow ports share a word. A piece is the `bits` of one word of the ports. Each list ends with the word `NONE`. */
+struct piece { int32_t word, port; uint32_t bits, shift; };
 struct shape { int64_t width, depth; };
 
 /* Node 0 is the constant 0. The bits of the inputs follow, then the slots, then tables and bits of reads, sorted. */
@@ -39,10 +42,11 @@ struct network {
     const struct read *reads;
     const struct write *writes;
     const struct shape *shapes;
+    const struct piece *input_pieces, *output_pieces;
     int32_t first_slot, first_table, word_count;
     int32_t first_read_source, first_group_source; /* a group has two sources: its results, and the state they become */
     int32_t *first_at_address, *next_at_address, *first_of_memory, *next_of_memory; /* lists of reads */
-    int32_t *write_of;                                                              /* for each enable word */
+    int32_t *owner; /* for a word of enables its write, and for one of outputs its first piece */
 };
 
 struct group {
@@ -52,6 +56,8 @@ struct group {
 
 /* The `bits` of a source lie side by side in the windows, from bit `place` of them all. */
 struct readers { uint32_t bits[READERS], place[READERS]; };
+
+struct change { uint32_t bits, first_readers, count; };
 
 struct stage { int32_t start, reads, stop; }; /* the groups from `reads` give addresses */
 
@@ -76,6 +82,7 @@ struct packing {
     uint32_t *sources;
     uint64_t *windows;
     uint8_t *is_due, *has_moved; /* whether a group must be run, and whether its state may have to follow */
+    struct change *changes;
     uint32_t *due, *news_readers, *news_changes, *hit_bits, *hit_places, *hit_changes; /* lists for one stage */
     uint32_t *samples; /* the changes in some cycles */
 };

@@ -38,16 +38,17 @@ static inline void append_run(uint32_t *list, uint32_t first, uint32_t step) {
     for (int i = 0; i < 8; i++) list[i] = first + i * step;
 }
 
-static inline size_t keep_hits(const struct chip *chip, const struct packing *packing, const struct readers *readers,
-                               uint32_t change, size_t count) {
-    size_t at = count;
+struct hits { uint32_t bits[READERS], places[READERS], changes[READERS], count; };
+
+static inline struct hits find_hits(const struct chip *chip, const struct readers *readers, uint32_t change) {
+    struct hits hits = {0};
+    append_run(hits.changes, change, 0);
     for (int i = 0; i < READERS; i++) {
-        packing->hit_bits[at] = readers->bits[i];
-        packing->hit_places[at] = readers->place[i];
-        packing->hit_changes[at] = change;
-        at += (readers->bits[i] & change) != 0;
+        hits.bits[hits.count] = readers->bits[i];
+        hits.places[hits.count] = readers->place[i];
+        hits.count += (readers->bits[i] & change) != 0;
     }
-    return at - count;
+    return hits;
 }
 
 #include "cycle.h"

@@ -114,6 +114,7 @@ int wire_groups(const struct network *network, struct packing *packing) {
     packing->windows = take(&packing->arena, groups, WINDOW / 8);
     packing->is_due = take(&packing->arena, groups, 1);
     packing->has_moved = take(&packing->arena, groups, 1);
+    packing->changes = take(&packing->arena, sources, sizeof *packing->changes);
     packing->due = take(&packing->arena, groups, 4);
     packing->samples = take(&packing->arena, sources * SAMPLES, 4);
     if (!arena.failed && !packing->arena.failed) {

@@ -1,6 +1,11 @@
 /* What AVX2 and AVX-512 do alike. cycle.h explains the functions. */
 #include <immintrin.h>
 
+struct hits {
+    __m256i bits, places, changes;
+    size_t count;
+};
+
 static inline __m256i load(const void *from) { return _mm256_loadu_si256(from); }
 static inline void store(void *to, __m256i values) { _mm256_storeu_si256(to, values); }
 static inline uint32_t flagged(const uint8_t *flags) { return _mm256_movemask_epi8(load(flags)); }
@@ -24,7 +29,7 @@ static inline __m256i pick(__m256i window, const uint8_t *picks) {
 }
 
 /* The last three operands choose a byte of each table, and the first three shift its bit to the top. */
-static inline uint32_t look_up(const struct group *group, const uint64_t *from) {
+static inline __attribute__((always_inline)) uint32_t look_up(const struct group *group, const uint64_t *from) {
     __m256i window = load_window(from), rows[4], operand = pick(window, group->picks[5]);
 #pragma GCC unroll 4
     for (int i = 0; i < 4; i++) rows[i] = choose(load(group->tables[i]), load(group->tables[i + 4]), operand);
