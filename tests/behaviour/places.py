@@ -1,4 +1,4 @@
-"""Where the suite runs: each CPU target of this machine, three GPU targets under the stand-in driver, a real card."""
+"""Where the suite runs: both engines on each CPU target, three GPU targets under the stand-in driver, a real card."""
 
 import multiprocessing
 import os
@@ -20,6 +20,11 @@ def on_card(*values):
     """Parameters that put a test on a real GPU."""
     absent = pytest.mark.skipif(not CARD_TARGETS, reason="no GPU is present")
     return pytest.param(CARD, *values, marks=[pytest.mark.gpu, absent])
+
+
+def on_engine(engine, function, *arguments, **keywords):
+    with mock.patch.dict(os.environ, GATEC_ENGINE=engine):
+        return function(*arguments, **keywords)
 
 
 class StandIn:
@@ -48,7 +53,8 @@ class Places:
         if place == CARD:
             return check(*arguments, device="cuda")
         if place not in STAND_IN_TARGETS:
-            return check(*arguments, device="cpu", target=place)
+            on_engine("packed", check, *arguments, device="cpu", target=place)
+            return on_engine("lanes", check, *arguments, device="cpu", target=place)
         if place not in self._stand_ins:
             order = ("forward", "shuffle", "reverse")[STAND_IN_TARGETS.index(place)]
             self._stand_ins[place] = StandIn(target=place, order=order, races=order == "shuffle")

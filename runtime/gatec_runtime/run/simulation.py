@@ -7,24 +7,20 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.errors import InputError, nearest
 from gatec_runtime.inputs.scenario import prepare
-from gatec_runtime.inputs.vectors import not_a_port
 from gatec_runtime.options import Options
 from gatec_runtime.run.job import local_crew, local_seats
-from gatec_runtime.run.stepping import image_of
-from gatec_runtime.support.names import counted
-from gatec_runtime.support.values import Values, from_python, value_type, word_axis
+from gatec_runtime.run.stepping import image_of, steps_for
+from gatec_runtime.support.values import Values
 from gatec_runtime.workers.loaded import LoadedChip
 from gatec_runtime.workers.placement import datasets_that_fit
-from gatec_runtime.workers.sources import Vector, host_values
 
 _OPTIONS = (
-    *("datasets", "select", "images", "init", "hold", "reset", "reset_cycles", "random"),
+    *("datasets", "select", "images", "image_base", "init", "hold", "reset", "reset_cycles", "random"),
     *("device", "target", "threads", "copies", "hang_timeout"),
 )
 
@@ -44,8 +40,7 @@ class Simulation(AbstractContextManager["Simulation"]):
         seats = local_seats(bundle, options, len(scenario.datasets))
         datasets_that_fit(bundle, seats, len(scenario.datasets), len(scenario.datasets), scenario.shared)
         crew = local_crew(bundle, options, seats)
-        self._bundle, self._inputs = bundle, scenario.inputs
-        self._numbers = {port.name: number for number, port in enumerate(bundle.plan.inputs)}
+        self._bundle = bundle
         self._close = weakref.finalize(self, crew.close)
         self._chip = LoadedChip(bundle.plan, crew, seats, scenario.shared)
         try:
@@ -54,6 +49,7 @@ class Simulation(AbstractContextManager["Simulation"]):
             self.close()
             raise
         self._chip.cycle = 0
+        self._steps = steps_for(self._chip, crew, scenario.inputs)
 
     @property
     def cycle(self) -> int:
@@ -62,21 +58,17 @@ class Simulation(AbstractContextManager["Simulation"]):
 
     def eval(self, inputs: Mapping[str, ArrayLike] | None = None) -> dict[str, Values]:
         """Apply the inputs and give the outputs, without a clock edge. State and memories stay as they are."""
-        return self._run(inputs or {}, commit=False)
+        return self._run(inputs, commit=False)
 
     def step(self, inputs: Mapping[str, ArrayLike] | None = None) -> dict[str, Values]:
         """Run one whole cycle, and give the outputs as they were sampled, before the clock rose."""
-        return self._run(inputs or {}, commit=True)
+        return self._run(inputs, commit=True)
 
     def peek(self, path: str) -> Values:
         """The value of a register or net, or the contents of a memory, by its path without the top module."""
         from gatec_runtime.observe import peek
 
-        chip = self._open_chip()
-        now = range(self.cycle, self.cycle + 1)
-        inputs = {port: host_values(source, chip.datasets, now)[:, 0] for port, source in self._inputs.items()}
-        chip.evaluate_models(self.cycle, self._inputs)
-        return peek(self._bundle, chip, inputs, path)
+        return peek(self._bundle, self._open_chip(), self._steps.inputs(self.cycle), path)
 
     def poke(self, path: str, value: ArrayLike) -> None:
         """Set a register or a memory, by its path without the top module."""
@@ -99,30 +91,12 @@ class Simulation(AbstractContextManager["Simulation"]):
             raise InputError("the simulation is closed; begin another with chip.start()")
         return self._chip
 
-    def _run(self, inputs: Mapping[str, ArrayLike], commit: bool) -> dict[str, Values]:
-        chip = self._open_chip()
-        self._inputs.update([self._vector(name, value) for name, value in inputs.items() if self._is_used(name)])
-        ports = chip.plan.outputs
-        outputs = [np.empty((len(chip.datasets), 1, *word_axis(p.width)), value_type(p.width)) for p in ports]
+    def _run(self, inputs: Mapping[str, ArrayLike] | None, commit: bool) -> dict[str, Values]:
+        self._open_chip()
+        if inputs:
+            self._steps.give(inputs)
         try:
-            chip.run(range(self.cycle, self.cycle + 1), self._inputs, dict(enumerate(outputs)), {}, commit)
+            return self._steps.run(self.cycle, commit)
         except BaseException:
             self.close()  # its parts may be in different cycles
             raise
-        return {port.name: values[:, 0] for port, values in zip(ports, outputs, strict=True)}
-
-    def _is_used(self, name: str) -> bool:
-        if name not in self._numbers:
-            raise InputError(not_a_port(name, self._chip.plan, "input"))
-        return self._chip.plan.inputs[self._numbers[name]].used
-
-    def _vector(self, name: str, value: ArrayLike) -> tuple[int, Vector]:
-        number, datasets = self._numbers[name], self._chip.datasets
-        width = self._chip.plan.inputs[number].width
-        values = from_python(value, width, f"the input '{name}'")
-        if len(values) not in (1, len(datasets)):
-            raise InputError(
-                f"the input '{name}' has {counted(len(values), 'value')} for {counted(len(datasets), 'data set')}; "
-                "give one for each, or one for all"
-            )
-        return number, Vector(values[:, None], width, datasets.start)

@@ -9,7 +9,7 @@ from gatec_runtime.bundle import Bundle, cpu_program, packed_program
 from gatec_runtime.engines.engine import Setup
 from gatec_runtime.errors import InputError
 
-_MOST_DATASETS, _MOST_FORCED = 8, 128
+_MOST_DATASETS, _MOST_FORCED = 8, 256
 _MOST_TABLES = 1 << 22  # beyond these, packing takes many seconds
 _BYTES_A_TABLE = 600
 _TILE_WORDS = {"avx512": 8, "avx2": 4, "portable": 2}

@@ -1,0 +1,114 @@
+"""The packed engine: when it is chosen, the work that it does, and stepping it. tests/behaviour has the rest."""
+
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gatec
+import gatec_runtime
+from gatec_runtime.bundle import Bundle, packed_program
+from gatec_runtime.engines.cpu import CpuEngine, fastest_engine, supported_targets
+from gatec_runtime.engines.engine import Burst, Setup
+from gatec_runtime.engines.packed.engine import PackedEngine, words_at
+from tests.behaviour.checks import assert_same_ports
+from tests.behaviour.places import on_engine
+
+TARGETS = supported_targets()
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("banks") / "bundle"
+    gatec.compile(Path(__file__).with_name("banks.v"), clocks=["clk"], targets=TARGETS, output=folder)
+    return folder
+
+
+def work(engine, cycles, **inputs):
+    """The groups run and the windows changed in each of these cycles."""
+    given = {"rst": 0, "choice": 0, "d": 0} | inputs
+    values = [np.full((1, 1), given[name], kind) for name, kind in zip(given, ("u1", "u1", "u2"), strict=True)]
+    before = engine.counts()
+    engine.run(Burst(0, cycles, dict(enumerate([*values, np.zeros((1, 1, 2), np.uint64)]))))
+    after = engine.counts()
+    return (after.groups_run - before.groups_run) // cycles, (after.windows_changed - before.windows_changed) // cycles
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_only_what_changes_is_run_and_less_once_the_activity_is_known(folder, target):
+    with closing(PackedEngine(Bundle(folder), Setup(target, 0, 1))) as engine:
+        work(engine, 3, rst=1)
+        assert work(engine, 1, rst=1) == (0, 0)
+        blind = work(engine, 500, choice=5)
+        assert engine.counts().packings == 1
+        work(engine, 10_000, choice=5)
+        assert engine.counts().packings == 2
+        informed = work(engine, 500, choice=5)
+    print(blind, informed)
+    assert informed[0] < blind[0]
+    assert informed[0] <= 99
+    assert informed[1] <= 999
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_packing_again_in_mid_run_changes_no_output(folder, target):
+    options = {"random": 3, "reset": "rst", "datasets": 70, "select": "63:65", "cycles": 8000, "target": target}
+    chip = gatec_runtime.load(folder)
+    assert_same_ports(on_engine("packed", chip.run, **options), on_engine("lanes", chip.run, **options))
+
+
+def test_many_data_sets_stay_in_the_lanes_and_a_wrong_engine_is_refused(folder):
+    with closing(fastest_engine(Bundle(folder), Setup(TARGETS[0], 0, 64))) as engine:
+        assert isinstance(engine, CpuEngine)
+    with pytest.raises(gatec_runtime.InputError, match="GATEC_ENGINE is packed or lanes, not 'fast'"):
+        on_engine("fast", gatec_runtime.load(folder).start)
+
+
+def test_one_data_set_of_shallow_logic_is_packed(tmp_path):
+    source = tmp_path / "mix.v"
+    source.write_text(
+        "module mix(input clk, input [1023:0] a, output reg [1023:0] q);\n"
+        "always @(posedge clk) q <= (q << 1 & a | q >> 1 & ~a) ^ (a << 3 & a >> 2 | q << 7); endmodule"
+    )
+    gatec.compile(source, clocks=["clk"], targets=TARGETS[:1], output=tmp_path / "bundle")
+    with closing(fastest_engine(Bundle(tmp_path / "bundle"), Setup(TARGETS[0], 0, 1))) as engine:
+        assert isinstance(engine, CpuEngine if TARGETS[0] == "portable" else PackedEngine)
+
+
+def session(folder):
+    seen = []
+    with gatec_runtime.load(folder).start(80, select="77:78", random=2, reset="rst", hold={"choice": 3}) as sim:
+        seen += [sim.step() for _ in range(8)]
+        seen.append({name: sim.peek(name) for name in ("d", "wide", "bank[3].r", "ram")})
+        sim.poke("bank[3].r", 0xBEEF)
+        sim.poke("ram", 7)
+        with pytest.raises(gatec_runtime.InputError, match="too wide for 16 bits"):
+            sim.step({"choice": 9, "d": 1 << 16})
+        seen += [sim.eval({"d": np.uint8(33), "wide": -2}), sim.step({"d": seen[7]["chosen"]})]
+        seen += [sim.step({"rst": True, "wide": 1 << 69}), sim.step({"choice": [4]}), sim.eval({"wide": seen[0]["echo"]})]
+        assert sim.cycle == 11
+    with pytest.raises(gatec_runtime.InputError, match="closed"):
+        sim.step()
+    return seen
+
+
+def test_native_steps_give_what_bursts_of_one_cycle_give(folder):
+    for native, general in zip(on_engine("packed", session, folder), on_engine("lanes", session, folder), strict=True):
+        assert_same_ports(native, general)
+
+
+def test_an_image_opens_as_independent_chips_with_its_state_and_memories(folder):
+    with gatec_runtime.load(folder).start(images={"ram": np.arange(100, 112)}) as sim:
+        sim.poke("bank[0].r", 8)
+        image = np.frombuffer(sim._image(), np.uint8)
+    library = Bundle(folder).functions(packed_program.ENGINE)
+    assert not library.open(image, len(image) - 8)
+    assert not library.open(image[8:], len(image) - 8)
+    first, second = chips = [library.open(image, len(image)) for _ in range(2)]
+    words_at(library.inputs(first), 5)[2] = 3 << 5
+    assert [library.step(first, 1), library.step(first, 0), library.step(first, 0)] == [1, 1, 0]
+    library.step(second, 0)
+    assert [words_at(library.outputs(chip), 2).tolist() for chip in chips] == [[8 + 1 + 41, 103], [8, 100]]
+    for chip in chips:
+        library.close(chip)
