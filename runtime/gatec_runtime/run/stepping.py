@@ -11,6 +11,7 @@ from gatec_runtime.bundle import Bundle
 from gatec_runtime.engines.packed.engine import PackedEngine
 from gatec_runtime.engines.packed.flat import FlatPart
 from gatec_runtime.engines.packed.stepper import Stepper
+from gatec_runtime.engines.packed.trial import TrialEngine
 from gatec_runtime.errors import InputError
 from gatec_runtime.inputs.vectors import not_a_port
 from gatec_runtime.support.names import counted
@@ -112,6 +113,7 @@ def _plain_number(value: object) -> int:
 def steps_for(chip: LoadedChip, crew: Crew, sources: Mapping[int, Source]) -> Steps:
     if isinstance(crew, SoloCrew) and len(chip.datasets) == 1:
         engine = crew.call({0: (Worker.engine,)}, chip.cycle)[0]
+        engine = engine.current if isinstance(engine, TrialEngine) else engine
         if isinstance(engine, PackedEngine):
             return _NativeSteps(chip, sources, engine)
     return Steps(chip, sources)

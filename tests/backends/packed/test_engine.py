@@ -11,7 +11,9 @@ import gatec_runtime
 from gatec_runtime.bundle import Bundle, packed_program
 from gatec_runtime.engines.cpu import CpuEngine, fastest_engine, supported_targets
 from gatec_runtime.engines.engine import Burst, Setup
+from gatec_runtime.engines.packed import choice
 from gatec_runtime.engines.packed.engine import PackedEngine, words_at
+from gatec_runtime.engines.packed.trial import TrialEngine
 from tests.behaviour.checks import assert_same_ports
 from tests.behaviour.places import on_engine
 
@@ -45,10 +47,9 @@ def test_only_what_changes_is_run_and_less_once_the_activity_is_known(folder, ta
         work(engine, 10_000, choice=5)
         assert engine.counts().packings == 2
         informed = work(engine, 500, choice=5)
-    print(blind, informed)
     assert informed[0] < blind[0]
-    assert informed[0] <= 99
-    assert informed[1] <= 999
+    assert informed[0] <= 9
+    assert informed[1] <= 35
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -73,7 +74,16 @@ def test_one_data_set_of_shallow_logic_is_packed(tmp_path):
     )
     gatec.compile(source, clocks=["clk"], targets=TARGETS[:1], output=tmp_path / "bundle")
     with closing(fastest_engine(Bundle(tmp_path / "bundle"), Setup(TARGETS[0], 0, 1))) as engine:
-        assert isinstance(engine, CpuEngine if TARGETS[0] == "portable" else PackedEngine)
+        assert isinstance(engine, CpuEngine if TARGETS[0] == "portable" else TrialEngine)
+
+
+def test_a_busy_run_moves_to_the_lanes_with_its_state_and_memories(folder, monkeypatch):
+    options = {"random": 3, "reset": "rst", "datasets": 2, "cycles": 5000}
+    chip, moves, move = gatec_runtime.load(folder), [], TrialEngine._move_to_lanes
+    monkeypatch.setattr(choice, "may_be_faster", lambda *_: True)
+    monkeypatch.setattr(TrialEngine, "_move_to_lanes", lambda self: moves.append(move(self)))
+    assert_same_ports(chip.run(**options), on_engine("packed", chip.run, **options))
+    assert len(moves) == 1
 
 
 def session(folder):
@@ -86,7 +96,11 @@ def session(folder):
         with pytest.raises(gatec_runtime.InputError, match="too wide for 16 bits"):
             sim.step({"choice": 9, "d": 1 << 16})
         seen += [sim.eval({"d": np.uint8(33), "wide": -2}), sim.step({"d": seen[7]["chosen"]})]
-        seen += [sim.step({"rst": True, "wide": 1 << 69}), sim.step({"choice": [4]}), sim.eval({"wide": seen[0]["echo"]})]
+        seen += [
+            sim.step({"rst": True, "wide": 1 << 69}),
+            sim.step({"choice": [4]}),
+            sim.eval({"wide": seen[0]["echo"]}),
+        ]
         assert sim.cycle == 11
     with pytest.raises(gatec_runtime.InputError, match="closed"):
         sim.step()

@@ -30,7 +30,7 @@ from gatec_runtime.support.values import (
 
 
 def words_at(address: int, count: int) -> Words:
-    return np.frombuffer((ctypes.c_uint64 * count).from_address(address), np.uint64)
+    return np.frombuffer(memoryview((ctypes.c_uint64 * count).from_address(address)), np.uint64)
 
 
 def _close_chips(library: ffi.Library, chips: list[int]) -> None:

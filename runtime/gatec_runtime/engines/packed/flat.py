@@ -136,7 +136,13 @@ class FlatPart:
         header += [len(self._inputs.pieces), len(self._outputs.pieces)]
         header += [2 * self._inputs.starts[-1], 2 * self._outputs.starts[-1], bool(contents)]
         shapes = np.array([(memory.width, memory.depth) for memory in self.memories], np.int64)
-        arrays = [np.array(header, np.int64), table, operands, next_nodes, words ^ flips[words >> 1]]
+        arrays: list[NDArray[Any]] = [
+            np.array(header, np.int64),
+            table,
+            operands,
+            next_nodes,
+            words ^ flips[words >> 1],
+        ]
         arrays += [np.array(reads, np.int32), writes, shapes, self._inputs.pieces, self._outputs.pieces, *contents]
         return b"".join(piece for array in arrays for piece in (array.tobytes(), bytes(-array.nbytes % 8)))
 
