@@ -38,6 +38,7 @@ def compile(
     library_suffixes: Sequence[str] = (),
     ties: Mapping[str, str | int] | None = None,
     faults: bool = False,
+    xprop: bool = False,
 ) -> Chip:
     """Compile Verilog files, or one `gatec.toml`, and load the bundle.
 
@@ -73,6 +74,7 @@ def compile(
             "library_suffixes": library_suffixes,
             "ties": ties,
             "faults": faults,
+            "xprop": xprop,
         }
     )
     if output is None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from gatec.backends import emit, resolve_targets
 from gatec.bundle.assemble import assemble
@@ -21,6 +22,7 @@ from gatec.replicate.loops import check_loops
 from gatec.replicate.wiring import Chip, wire, with_clocks
 from gatec.schedule.plan import schedule
 from gatec.synth.design import has_systemverilog, read_systemverilog
+from gatec.unknowns import with_unknowns
 from gatec.unroll.agree import unroll_chip
 from gatec.unroll.function import Cycle, connect
 from gatec.unroll.probes import make_probes
@@ -41,12 +43,16 @@ def build(project: Project, design: Module | None = None) -> dict[str, bytes]:
         chip, cycle, tasks, probes = replicate_and_unroll(top, project.clocks, project.no_clock)
         if project.faults:
             (chip, cycle, tasks, probes), files[FAULT_SITES] = _again_with_faults(top, chip.clocks)
+        if project.xprop:
+            chip, cycle, tasks, probes = replicate_and_unroll(
+                with_unknowns(top, chip.clocks), chip.clocks, not chip.clocks
+            )
         placement = partition(chip, cycle, tasks, parts)
         kernels, plan = schedule(chip, cycle, tasks, placement)
         del top, chip, cycle, tasks  # the optimiser needs their room
         optimised = [optimise(kernel) for kernel in kernels]
         code = emit(optimised, targets)
-    return assemble(plan, probes, code | files, targets, parts)
+    return assemble(replace(plan, has_unknowns=project.xprop), probes, code | files, targets, parts)
 
 
 def read(sources: Sources) -> Module:

@@ -40,8 +40,13 @@ class Project:
     library_suffixes: tuple[str, ...] = ()
     ties: Mapping[str, str | int] = field(default_factory=dict)
     faults: bool = False
+    xprop: bool = False
 
     def __post_init__(self) -> None:
+        if self.faults and self.xprop:
+            raise InputError(
+                "--faults grades a test on known values, so it cannot go with --xprop; compile two bundles"
+            )
         if self.no_clock and self.clocks:
             raise InputError(
                 f"--no-clock makes every clock an ordinary input, so it cannot go with --clock {self.clocks[0]}; "
@@ -64,7 +69,8 @@ class Project:
             library_folders=self.library_folders,
             library_suffixes=self.library_suffixes,
             ties=self.ties,
-            keeps_cells=self.faults,
+            keeps_cells=self.faults or self.xprop,
+            keeps_unknowns=self.xprop,
         )
 
     def over(self, other: Project) -> Project:
@@ -190,6 +196,7 @@ _READERS = {
     "targets": (_names, "a list of targets"),
     "parts": (_number, "an integer"),
     "models": (_models, "a table of paths by module"),
+    "xprop": (_flag, "true or false"),
     "faults": (_flag, "true or false"),
     "no_clock": (_flag, "true or false"),
     "library_folders": (_paths, "a list of folders"),

@@ -34,6 +34,7 @@ def add_project_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-clock", action="store_true", help="clocks are ordinary inputs, and a cycle is an instant")
     add_verilog_options(parser)
     repeatable("--tie", "ties", "PATTERN=VALUE", "cut the matching nets from their drivers, and hold them")
+    parser.add_argument("--xprop", action="store_true", help="values are 0, 1 or unknown, and state starts unknown")
     repeatable("--target", "targets", "T", "sm_NN, avx512, avx2, portable or cpu (default: cpu and each GPU present)")
     repeatable("--model", "models", "MODULE=FILE", "run a module as a C model: C source, or a shared library")
     parser.add_argument("--parts", type=int, metavar="N", help="split the chip among N processes or GPUs (default 1)")
@@ -49,6 +50,7 @@ def project_from(arguments: argparse.Namespace) -> Project:
         top=arguments.top,
         clocks=tuple(arguments.clocks),
         no_clock=arguments.no_clock,
+        xprop=arguments.xprop,
         liberty=tuple(map(Path, arguments.liberty)),
         libraries=tuple(map(Path, arguments.libraries)),
         library_folders=tuple(map(Path, arguments.library_folders)),

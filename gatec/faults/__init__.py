@@ -11,9 +11,8 @@ import numpy as np
 from gatec.faults.collapse import collapse
 from gatec.faults.saboteurs import with_saboteurs
 from gatec.faults.sites import find_sites
-from gatec.netlist.inline import inline
 from gatec.netlist.module import Module
-from gatec.replicate.blocks import parents_first, worth_keeping
+from gatec.replicate.blocks import units_with_cells
 from gatec_runtime.bundle.fault_sites import FaultSites, Unit
 from gatec_runtime.support.names import counted
 
@@ -22,13 +21,7 @@ _STATEMENTS_A_CELL = 10  # with more, the netlist is written in statements, and 
 
 def with_faults(top: Module, clocks: Sequence[str]) -> tuple[Module, FaultSites]:
     """`top` has its cells as instances. Modules that are worth compiling once stay modules."""
-    modules = parents_first(top)
-    blocks = worth_keeping(modules, {module: "" for module in modules if module.is_cell})
-    flat = {
-        module: inline(module, lambda child: child.is_cell or child in blocks)
-        for module in reversed(modules)
-        if module is top or (module in blocks and not module.model)
-    }
+    flat = units_with_cells(top)
     of_statements = _is_written_in_statements(list(flat.values()))
     sites = {origin: find_sites(flat[origin], of_statements, clocks if origin is top else None) for origin in flat}
     collapsed = collapse(sites)

@@ -9,6 +9,7 @@ from gatec.backends import is_gpu
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.bundle.cpu_program import COSTS
 from gatec_runtime.bundle.plan import Block, Exchange, Memory, Part, Plan
+from gatec_runtime.bundle.shadows import is_shadow
 
 
 def facts(bundle: Bundle, datasets: int) -> dict[str, Any]:
@@ -33,7 +34,9 @@ def facts(bundle: Bundle, datasets: int) -> dict[str, Any]:
         "parts": [_part(plan, part) for part in plan.parts],
         "crossing_signals": plan.crossing_signals,
         "exchanges": sum(isinstance(step, Exchange) for step in plan.parts[0].steps),
-        "memories": [_memory(block, memory) for block in plan.blocks for memory in block.memories],
+        "memories": [
+            _memory(block, memory) for block in plan.blocks for memory in block.memories if not is_shadow(memory)
+        ],
     }
     if not all(map(is_gpu, bundle.targets)):
         found["cpu"] = cpu_costs(bundle)

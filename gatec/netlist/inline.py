@@ -144,7 +144,14 @@ def _move_instance(instance: Instance, path: tuple[str, ...], nets: Nets) -> Ins
 def _move_memory(memory: Memory, path: tuple[str, ...], nets: Nets) -> Memory:
     reads = tuple(ReadPort(nets[port.address], nets[port.data]) for port in memory.reads)
     writes = tuple(
-        WritePort(int(nets[port.clock]), nets[port.address], nets[port.data], nets[port.enable])
+        WritePort(
+            int(nets[port.clock]),
+            nets[port.address],
+            nets[port.data],
+            nets[port.enable],
+            port.upper_clock and int(nets[port.upper_clock]),
+            port.in_doubt,
+        )
         for port in memory.writes
     )
     return replace(memory, path=path + memory.path, reads=reads, writes=writes)
@@ -163,6 +170,7 @@ def _copy_names(names: Names, paths: Sequence[tuple[str, ...]], nets: Nets) -> N
         nets=nets[:, names.nets].ravel(),
         cell_pins=(np.arange(copies, dtype=np.int32)[:, None] * len(names.name) + names.cell_pins).ravel(),
         variables=(np.arange(copies, dtype=np.int32)[:, None] * len(names.name) + names.variables).ravel(),
+        places=np.tile(names.all_places, (copies, 1)),
     )
 
 
@@ -184,5 +192,6 @@ def join_names(parts: Sequence[Names]) -> Names:
         start=np.cumsum(np.concatenate([[0], *(np.diff(part.start) for part in parts)])),
         nets=np.concatenate([part.nets for part in parts]),
         cell_pins=np.concatenate([part.cell_pins + first for part, first in zip(parts, first_names, strict=True)]),
+        places=np.concatenate([part.all_places for part in parts]),
         variables=np.concatenate([part.variables + first for part, first in zip(parts, first_names, strict=True)]),
     )

@@ -23,6 +23,10 @@ A, B, C = 0xF0, 0xCC, 0xAA
 MUX = A & B | (0xFF ^ A) & C
 
 NO_INITIAL = -1
+UPPER_BOUND, IN_DOUBT = -2, -3
+"""In place of an initial value, with `--xprop`. The first marks the upper bound of the row before, which has none.
+The second marks a row that is no state: it has the upper bound of the clock of the row two before, and what that row
+takes on an edge that may or may not have come."""
 
 
 def look_up(table: int, a: int, b: int, c: int) -> int:
@@ -100,6 +104,10 @@ class WritePort:
     address: Nets
     data: Nets
     enable: Nets
+    upper_clock: int | None = None
+    """With `--xprop`, if the clock can be unknown."""
+    in_doubt: bool = False
+    """Whether it writes on the edges that may have come, and not on those that surely did."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,6 +160,12 @@ class Names:
     name, a space, and the pin's: a scope for every cell would cost too much."""
     variables: NDArray[np.int32] = field(default_factory=no_nets)
     """The names that are declared as `reg` or `integer`."""
+    places: NDArray[np.int32] = field(default_factory=lambda: np.zeros((0, 2), np.int32))
+    """The file and line of each name's declaration, or of its cell. It may be empty."""
+
+    @property
+    def all_places(self) -> NDArray[np.int32]:
+        return np.pad(self.places, ((0, len(self.name) - len(self.places)), (0, 0)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,7 +37,8 @@ def level_sensitive(module: Module) -> Mask:
 
 def clock_nets(module: Module) -> Nodes:
     """The nets whose edges matter."""
-    writes = [port.clock for memory in module.memories for port in memory.writes]
+    ports = [port for memory in module.memories for port in memory.writes]
+    writes = [port.clock for port in ports] + [port.upper_clock for port in ports if port.upper_clock]
     return np.unique(joined([module.storage.control[~module.storage.is_latch], writes]))
 
 
@@ -95,6 +96,9 @@ def net_name(module: Module, net: int, path: tuple[str, ...]) -> str:
     """The net's name in the outermost module that has one."""
     names = module.names
     places = np.flatnonzero(names.nets == net)
+    places = places[
+        [not names.name[index].startswith(" ") for index in np.searchsorted(names.start, places, "right") - 1]
+    ]
     if not len(places):
         return "(a net inside an expression or a cell)"
     owners = np.searchsorted(names.start, places, side="right") - 1

@@ -60,7 +60,7 @@ class Block:
 def find_blocks(top: Module, inlined: Mapping[Module, str]) -> list[Block]:
     """The blocks, parents first. `inlined` holds the modules that must not be blocks, each with the reason."""
     modules = parents_first(top)
-    kept = worth_keeping(modules, inlined)
+    kept = _worth_keeping(modules, inlined)
     paths: dict[Module, list[tuple[str, ...]]] = {module: [] for module in kept} | {top: [()]}
     blocks = []
     for origin in modules:
@@ -71,6 +71,17 @@ def find_blocks(top: Module, inlined: Mapping[Module, str]) -> list[Block]:
                     paths[child.module].append(path + child.path)
             blocks.append(Block(origin, module, paths[origin], gate_order(module, paths[origin][0])))
     return blocks
+
+
+def units_with_cells(top: Module) -> dict[Module, Module]:
+    """For a top whose cells are instances: it and each block, with all else inlined. Each follows those inside it."""
+    modules = parents_first(top)
+    blocks = _worth_keeping(modules, {module: "" for module in modules if module.is_cell})
+    return {
+        module: inline(module, lambda child: child.is_cell or child in blocks)
+        for module in reversed(modules)
+        if module is top or (module in blocks and not module.model)
+    }
 
 
 def _children(module: Module) -> Counter[Module]:
@@ -89,7 +100,7 @@ def parents_first(top: Module) -> list[Module]:
     return list(reversed(finished))
 
 
-def worth_keeping(modules: list[Module], inlined: Mapping[Module, str]) -> set[Module]:
+def _worth_keeping(modules: list[Module], inlined: Mapping[Module, str]) -> set[Module]:
     count = Counter({modules[0]: 1})
     for module in modules:
         for child, uses in _children(module).items():

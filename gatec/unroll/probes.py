@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from gatec.netlist.module import A
+from gatec.netlist.structure import structure_of
 from gatec.replicate.wiring import Chip
 from gatec.support.digraph import joined
 from gatec.unroll.excerpt import excerpt, logic_graph
@@ -57,4 +58,5 @@ def _probe(chip: Chip, index: int, unrolled: Unrolled) -> Probe:
         start=names.start,
         nets=names.nets,
         cell_pins=names.cell_pins,
+        structure=structure_of(module, chip.exports[index]),
     )

@@ -6,7 +6,6 @@ enable. Latches, falling edges, asynchronous pins and derived clocks repeat only
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import count
@@ -14,13 +13,14 @@ from itertools import count
 import numpy as np
 
 from gatec.netlist.module import Module
-from gatec.netlist.paths import clock_nets, combinational_edges, describe_nets, level_edges, level_sensitive
+from gatec.netlist.paths import combinational_edges, describe_nets, level_edges, level_sensitive
 from gatec.replicate.blocks import Block
 from gatec.support.digraph import Digraph, Nodes
 from gatec.unroll.builder import Builder
 from gatec.unroll.moment import Circuit, Moment, PendingWrite
 from gatec.unroll.prover import Prover
 from gatec.unroll.timing import START, STEPS, VARIES, Time, Timing, last_change
+from gatec.unroll.triggers import Trigger, edge_between, flip_flops_by_trigger, trigger_of
 from gatec_runtime.bundle.logic import INPUT, STATE
 from gatec_runtime.errors import InputError
 
@@ -73,10 +73,9 @@ class Unrolled:
         self._transparent, self._looped = (slots.tolist() for slots in order_level_sensitive(module))
         self._looped.sort(key=self._control.__getitem__)  # the prover shares work between latches with one enable
         self._pulsed = _with_reset_that_ends_itself(module) if self._looped else set()
-        self._clocks = clock_nets(module).tolist()
-        self._flip_flops: dict[int, list[int]] = defaultdict(list)
-        for slot in np.flatnonzero(~storage.is_latch).tolist():
-            self._flip_flops[self._control[slot]].append(slot)
+        self._flip_flops = flip_flops_by_trigger(storage)
+        writes = (trigger_of(port) for memory in module.memories for port in memory.writes)
+        self._clocks = sorted({*self._flip_flops, *writes})
         self._followed: dict[int, tuple[tuple[int, int, int], int, int]] = {}
 
         found = [self.builder.leaf(STATE, slot) for slot in range(len(self._data))]
@@ -136,7 +135,7 @@ class Unrolled:
             if not edges and held == now.held and delta + 1 >= least_deltas:
                 break
             if delta > most_deltas:
-                raise self._unsettled(list(edges), now.held, held)
+                raise self._unsettled([trigger.clock for trigger in edges], now.held, held)
             before = now
         self.deltas.append(delta + 1)
         return now
@@ -156,15 +155,15 @@ class Unrolled:
             held[slot] = self._follow(slot, held[slot], now, allowed)
         return opening
 
-    def _edge(self, clock: int, before: Moment, now: Moment, time: Time) -> int:
-        edge = self.builder.and_(now.value(clock), before.value(clock) ^ 1)
+    def _edge(self, trigger: Trigger, before: Moment, now: Moment, time: Time) -> int:
+        edge = edge_between(self.builder, trigger, before, now)
         step, delta = time
         if (step != 1 or delta) and not self._prover.possible(edge):
             return 0
         return self.builder.and_(edge, self._extra_slot(STARTED)) if step == 0 else edge
 
     def _clock(
-        self, edges: dict[int, int], sampled: Moment, pulse: Moment, now: Moment, held: list[int], by_inputs: bool
+        self, edges: dict[Trigger, int], sampled: Moment, pulse: Moment, now: Moment, held: list[int], by_inputs: bool
     ) -> None:
         """A reset that ends itself outlasts the edges that it makes, as in a ripple counter that clears itself.
 
@@ -172,17 +171,17 @@ class Unrolled:
         """
         builder = self.builder
         for clock, edge in edges.items():
-            for slot in self._flip_flops[clock]:
+            for slot, data in self._flip_flops.get(clock, ()):
                 taken = edge
                 if by_inputs or slot in self._pulsed:
                     taken = builder.and_(edge, builder.or_(*pulse.values([self._set[slot], self._clear[slot]])) ^ 1)
-                held[slot] = self._follow(slot, builder.mux(taken, sampled.value(self._data[slot]), held[slot]), now)
+                held[slot] = self._follow(slot, builder.mux(taken, sampled.value(data), held[slot]), now)
 
-    def _write(self, edges: dict[int, int], sampled: Moment) -> None:
+    def _write(self, edges: dict[Trigger, int], sampled: Moment) -> None:
         for number, memory in enumerate(self.block.module.memories):
             for port in memory.writes:
-                if port.clock in edges:
-                    enable = [self.builder.and_(edges[port.clock], bit) for bit in sampled.values(port.enable.tolist())]
+                if edge := edges.get(trigger_of(port)):
+                    enable = [self.builder.and_(edge, bit) for bit in sampled.values(port.enable.tolist())]
                     if any(enable):
                         address, data = sampled.values(port.address.tolist()), sampled.values(port.data.tolist())
                         self.writes.append(PendingWrite(number, address, data, enable))

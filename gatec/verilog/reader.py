@@ -48,6 +48,8 @@ class Sources:
     """Patterns of nets that are cut from their drivers, each with its value. A string is a number, as after `--tie`."""
     keeps_cells: bool = False
     """Whether library cells and primitives stay instances, for the passes that must know their pins."""
+    keeps_unknowns: bool = False
+    """Whether `x`, undriven and floating nets and fights read storage that has no value, and not 0."""
     drives: bool = False
     """Whether the top's outputs carry only what the design drives, for a simulator that resolves the wires outside.
     One that is not always driven strongly then has the output `NAME enable`, which is 1 while it is. One with weaker
@@ -63,7 +65,7 @@ def read_design(sources: Sources, *, fast: bool = True) -> Module:
             warnings = Warnings(catalogue.sources.text)
             has_libraries = bool(sources.liberty or sources.libraries or sources.library_folders)
             design = Design(catalogue, read_liberty(sources.liberty), warnings, has_libraries, sources.modelled)
-            design.keeps_cells = sources.keeps_cells
+            design.keeps_cells, design.keeps_unknowns = sources.keeps_cells, sources.keeps_unknowns
             top = design.top(sources.top, sources.parameters, sources.ties, sources.drives)
     except Problem as problem:
         raise InputError(preprocessor.add([]).text.explain(problem)) from None
@@ -72,7 +74,7 @@ def read_design(sources: Sources, *, fast: bool = True) -> Module:
         raise InputError(
             f"{files}: something here is nested deeper than the limit of {limits.NESTING} levels"
         ) from None
-    warnings.report()
+    warnings.report(sources.keeps_unknowns)
     _warn_of_init_attributes(warnings.text)
     return top
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from gatec_runtime.bundle import Bundle
+from gatec_runtime.bundle.plan import UNKNOWN
 from gatec_runtime.errors import GatecError, InputError
 from gatec_runtime.options import Options, Vectors
 from gatec_runtime.run import job
@@ -46,12 +47,12 @@ class Chip:
     @property
     def inputs(self) -> dict[str, int]:
         """The width of each input, leaving out the clocks."""
-        return {port.name: port.width for port in self._bundle.plan.inputs}
+        return {port.name: port.width for port in self._bundle.plan.inputs if not port.name.endswith(UNKNOWN)}
 
     @property
     def outputs(self) -> dict[str, int]:
         """The width of each output."""
-        return {port.name: port.width for port in self._bundle.plan.outputs}
+        return {port.name: port.width for port in self._bundle.plan.outputs if not port.name.endswith(UNKNOWN)}
 
     def run(self, inputs: Vectors | None = None, **options: Any) -> Outputs:
         """Run from the initial state, and give the outputs of every cycle.

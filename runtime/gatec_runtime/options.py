@@ -78,7 +78,7 @@ def _is_vectors(value: object) -> bool:
 _FORMS: list[tuple[tuple[str, ...], Callable[[Any], bool], str]] = [
     (("stimulus", "expect"), _is_vectors, "a file, a folder, or a mapping from port names to arrays"),
     (("hold", "pass_", "clock"), _is_by_name, "a mapping from port names to numbers"),
-    (("images", "image_base", "dump"), _is_by_name, "a mapping with patterns as its keys"),
+    (("images", "image_base", "deposit", "dump"), _is_by_name, "a mapping with patterns as its keys"),
     (("reset",), lambda value: _is_names(value) or _is_by_name(value), "port names, or a mapping from them to 0 or 1"),
     (("trace_nets", "saif_nets"), _is_names, "a pattern or a list of them"),
     (("init", "until", "tohost", "device", "target", "vcd_scope"), lambda value: isinstance(value, str), "a string"),
@@ -100,7 +100,8 @@ class Options:
     reset_cycles: int = 4
     images: ByName[FileName | ArrayLike] = ()
     image_base: ByName[int] = ()
-    init: str = "zero"
+    init: str | None = None
+    deposit: ByName[int] = ()
     clock: ByName[float | tuple[float, float]] = ()
     vcd_scope: str | None = None
 

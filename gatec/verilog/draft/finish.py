@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gatec.netlist.inline import renumber
 from gatec.netlist.module import ONE, ZERO, Gates, Instance, Module, Names, Nets, Storage, no_nets
-from gatec.support.digraph import Digraph
+from gatec.support.digraph import Digraph, joined
 from gatec.verilog.draft.delays import after_power_on, forward_to_late_clocks, lag_edge_detectors
 from gatec.verilog.draft.module import CellPins, Draft
 from gatec.verilog.draft.ports import inner_unit, top_ports, weak_only, with_drives
@@ -19,8 +19,9 @@ from gatec.verilog.draft.resolve import INOUT, INPUT, OUTPUT, Resolution, Role, 
 from gatec.verilog.draft.scope import Scope, Signal
 from gatec.verilog.draft.switches import direct_switches
 from gatec.verilog.draft.units import Pin, Unit
+from gatec.verilog.draft.unknowns import with_unknown_sources
 from gatec.verilog.parse.syntax import PLAIN
-from gatec.verilog.source.diagnostics import Warnings
+from gatec.verilog.source.diagnostics import Text, Warnings
 from gatec_runtime.support.names import listed
 
 _DIRECTIONS = {"input": INPUT, "output": OUTPUT, "inout": INOUT, "ignored": INOUT}
@@ -39,7 +40,7 @@ class Outline:
 
 
 def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
-    names = _names(outline.scopes)
+    names = _names(outline.scopes, warnings.text)
     signals = [symbol for scope in outline.scopes for symbol in scope.symbols.values() if isinstance(symbol, Signal)]
     direct_switches(draft, outline.wires, outline.name if outline.role.is_cell else None, warnings)
     lag_edge_detectors(draft)
@@ -60,7 +61,7 @@ def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
         storage=after_power_on(draft, _storage(draft)),
         memories=tuple(signal.memory.finish() for signal in signals if signal.memory),
         instances=(*draft.instances, *_kept_cells(draft, warnings)),
-        names=_with_cell_pins(names, draft.cell_pins),
+        names=_with_cell_pins(names, draft.cell_pins, warnings.text),
         files=warnings.text.files,
     )
     used = _used(module, resolution, directions)
@@ -81,6 +82,9 @@ def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
 
     exists = np.zeros(draft.net_count, np.bool_)
     exists[[ZERO, ONE]] = exists[draft.sources()] = exists[unit.module.inputs] = True
+    if role.keeps_unknowns:
+        unit, root, exists = with_unknown_sources(unit, resolution.root, exists, undriven)
+        resolution = replace(resolution, root=root)
     numbers = np.where(exists, np.cumsum(exists) - 1, ZERO).astype(np.int32)
     return replace(unit, module=renumber(unit.module, numbers[resolution.root], int(exists.sum())))
 
@@ -127,9 +131,9 @@ def _used(module: Module, resolution: Resolution, directions: Nets) -> NDArray[n
     return used
 
 
-def _names(scopes: Sequence[Scope]) -> Names:
+def _names(scopes: Sequence[Scope], text: Text) -> Names:
     names: list[str] = []
-    rows: list[tuple[int, bool, bool, int, int, int]] = []
+    rows: list[tuple[int, ...]] = []
     paths: list[tuple[str, ...]] = [()]
     for scope in scopes:
         number, before = len(paths) if scope.path else 0, len(names)
@@ -138,39 +142,41 @@ def _names(scopes: Sequence[Scope]) -> Names:
                 continue
             if "integer" in signal.kinds and not signal.is_read and not signal.direction:
                 continue  # a loop's counter, which has no value in the netlist
+            declared = (number, signal.position, signal.is_variable, signal.is_vector, signal.left, signal.right)
             if not signal.dimensions:
                 names.append(name)
-                rows.append((number, signal.is_variable, signal.is_vector, signal.left, signal.right, signal.first))
+                rows.append((*declared, signal.first))
                 continue
             for word, indices in enumerate(product(*signal.dimensions)):
                 names.append(name + "".join(f"[{index}]" for index in indices))
-                rows.append(
-                    (
-                        number,
-                        signal.is_variable,
-                        signal.is_vector,
-                        signal.left,
-                        signal.right,
-                        signal.first + word * signal.width,
-                    )
-                )
+                rows.append((*declared, signal.first + word * signal.width))
         if number and len(names) > before:
             paths.append(scope.path)
-    scope_numbers, is_variable, is_vector, left, right, first = np.array(rows, np.int32).reshape(-1, 6).T
+    scope_numbers, position, is_variable, is_vector, left, right, first = np.array(rows, np.int32).reshape(-1, 7).T
     widths = np.abs(left.astype(np.int64) - right) + 1
     start = np.concatenate([[0], np.cumsum(widths)])
     nets = (np.repeat(first - start[:-1], widths) + np.arange(start[-1])).astype(np.int32)
     columns = (scope_numbers, is_vector.astype(np.bool_), left, right, start, nets)
-    return Names(tuple(paths), tuple(names), *columns, variables=np.flatnonzero(is_variable).astype(np.int32))
+    return Names(
+        tuple(paths),
+        tuple(names),
+        *columns,
+        variables=joined([np.flatnonzero(is_variable)]),
+        places=_places(text, position),
+    )
 
 
-def _with_cell_pins(names: Names, groups: Sequence[CellPins]) -> Names:
+def _places(text: Text, positions: Nets) -> Nets:
+    return np.stack(text.places(positions), axis=1, dtype=np.int32)
+
+
+def _with_cell_pins(names: Names, groups: Sequence[CellPins], text: Text) -> Names:
     scopes = {path: number for number, path in enumerate(names.scopes)}
     all_scopes = list(names.scopes)
     for path in {path[:-1]: None for group in groups for path in group.paths if path[:-1] not in scopes}:
         scopes[path] = len(all_scopes)
         all_scopes.append(path)
-    pins = tuple(f"{path[-1]} {group.pin}" for group in groups for path in group.paths)
+    pins = tuple(f"{' ' * group.is_hidden}{path[-1]} {group.pin}" for group in groups for path in group.paths)
     scope = np.array([scopes[path[:-1]] for group in groups for path in group.paths], np.int32)
     places, zeros = np.arange(len(pins), dtype=np.int32), np.zeros(len(pins), np.int32)
     return Names(
@@ -184,6 +190,7 @@ def _with_cell_pins(names: Names, groups: Sequence[CellPins]) -> Names:
         nets=np.concatenate([names.nets, *(group.wires for group in groups)]),
         cell_pins=len(names.name) + places,
         variables=names.variables,
+        places=np.concatenate([names.places, _places(text, joined(group.positions for group in groups))]),
     )
 
 

@@ -70,6 +70,9 @@ class CellPins:
     paths: Sequence[tuple[str, ...]]
     pin: str
     wires: Nets
+    positions: Nets
+    is_hidden: bool
+    """Those of primitives only tell which drives a wire."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,9 @@ class Draft:
         self.delayed: set[int] = set()
         """The wires that are driven with a delay."""
         self.instances: list[Instance] = []
-        self.keeps_cells = False
+        self.keeps_cells = self.keeps_unknowns = False
+        self.enabled: dict[int, int] = {}
+        """With `keeps_unknowns`: for a tri-state driver's data, which is 0 while it is off, what it would drive."""
         self.cells: list[tuple[Instance, int]] = []
         """The cells that are kept, each with its position. Drivers are resolved as if they had been copied in."""
         self.cell_pins: list[CellPins] = []
@@ -175,7 +180,7 @@ class Draft:
 
     def not_(self, a: int) -> int:
         if a <= Z:
-            return int(a != ONE)
+            return X if self._is_unknown(a) else int(a != ONE)
         if a not in self.inverse:
             output = self.inverse[a] = self.gate(NOT, a)
             self.inverse[output] = a
@@ -186,6 +191,8 @@ class Draft:
             a, b = b, a
         if a > Z:
             return self.gate(AND, a, b)
+        if a != ZERO and self._is_unknown(a, b):
+            return self.gate(AND, X, b) if b > Z else X
         return _known(b) if a == ONE else ZERO
 
     def or_(self, a: int, b: int) -> int:
@@ -193,6 +200,8 @@ class Draft:
             a, b = b, a
         if a > Z:
             return ONE if self.inverse.get(a) == b else self.gate(OR, a, b)
+        if ONE not in (a, b) and self._is_unknown(a, b):
+            return self.gate(OR, X, b) if b > Z else X
         return ONE if ONE in (a, b) else _known(b)
 
     def xor(self, a: int, b: int) -> int:
@@ -200,20 +209,27 @@ class Draft:
             a, b = b, a
         if a > Z:
             return self.gate(XOR, a, b)
+        if self._is_unknown(a, b):
+            return X
         return self.not_(b) if a == ONE else int(b == ONE) if b <= Z else b
 
     def mux(self, select: int, high: int, low: int) -> int:
         """`select ? high : low`. This is the one gate that passes `Z` on."""
-        if select <= Z:
+        if self._is_unknown(select):
+            select = X
+        elif select <= Z:
             return high if select == ONE else low
         if high == low:
             return high
-        if high < Z and low < Z:
+        if high < Z and low < Z and not self._is_unknown(select, high, low):
             return select if high == ONE else self.not_(select) if low == ONE else ZERO
         output = self.gate(MUX, select, high, low)
         if high in self.floats or low in self.floats:
             self.floats[output] = self.control_mux(select, self.floats.get(high, ZERO), self.floats.get(low, ZERO))
         return output
+
+    def _is_unknown(self, *nets: int) -> bool:
+        return self.keeps_unknowns and (X in nets or Z in nets)
 
     def control_mux(self, select: int, high: int, low: int) -> int:
         """A `mux` that is part of an enable or a reset, and so is not counted as a gate."""

@@ -39,6 +39,7 @@ class Role:
     is_cell: bool = False
     is_modelled: bool = False
     keeps_cells: bool = False
+    keeps_unknowns: bool = False
     says_when_floating: bool = False
     """Whether every output tells when it is `z`, and not only those that the module itself can let go."""
     told: frozenset[str] = frozenset()
@@ -145,6 +146,8 @@ class _Resolver:
 
         shared[pins[(drivers[pins] > 0) & (from_outside | self._may_float(undriven))]] = True
         shared[pins] |= self.role.says_when_floating & ~from_outside
+        if self.draft.keeps_unknowns:
+            shared[self.wires[self._floating(np.arange(count) == Z)[self.sources]]] = True
         plain = ~shared[self.wires]
         self.source[self.wires[plain]] = self.sources[plain]
         plain = from_outside & ~shared[pins]
@@ -158,8 +161,11 @@ class _Resolver:
             return np.zeros(len(self.pins), np.bool_)
         starts = undriven.copy()
         starts[Z] = starts[with_strength] = True
+        return self._floating(starts)[self.pins]
+
+    def _floating(self, starts: NDArray[np.bool_]) -> NDArray[np.bool_]:
         joined = np.flatnonzero(self.leader != np.arange(len(self.leader)))
-        return self.passages.reached(starts, [(self.wires, self.sources), (joined, self.leader[joined])])[self.pins]
+        return self.passages.reached(starts, [(self.wires, self.sources), (joined, self.leader[joined])])
 
     def _refuse_rings(self) -> None:
         """A ring of plain connections or buffers is a loop, though it has no gate left to be found by."""
@@ -222,8 +228,12 @@ class _Resolver:
         drives = [(SUPPLY, Drive(ONE, int(NetKind.SUPPLY_1 in kind)))] if kind & _SUPPLY else self._drives(net, kind)
         if kind & _PULLS and not is_inner_pin:
             drives.append((PULL, Drive(ONE, int(NetKind.PULL_UP in kind))))
-        levels = self.levels[net] = strengths.together(draft, drives, NetKind.WIRED_AND in kind)
+        levels = self.levels[net] = strengths.together(
+            draft, drives, NetKind.WIRED_AND in kind, can_fight=not kind & _WIRED
+        )
         enable, self.source[net] = strongest(draft, levels)
+        if draft.keeps_unknowns:
+            self.source[net] = draft.mux(enable, int(self.source[net]), X)
         if is_inner_pin:
             return self._inner_pin(net, kind, bits, enable)
         return self._top_pin(net, bits, enable) if bits else enable
@@ -292,7 +302,11 @@ class _Resolver:
         return Drive(drive.enable, data)
 
     def _driver(self, source: int, strength: int) -> Iterator[tuple[int, Drive]]:
-        drive = Drive(self.enables[source], ZERO if source in (X, Z) else source)
+        draft, drive = self.draft, Drive(self.enables[source], ZERO if source in (X, Z) else source)
+        if draft.keeps_unknowns and source != Z:  # a wire that floats reads x, where a drive's data must be 0
+            _, passed, other = self.passages.mux_inputs.get(source, (ONE, source, Z))
+            drive = Drive(drive.enable, draft.and_(drive.enable, source))
+            draft.enabled[drive.data] = passed if other == Z else source
         if strength >= 0:
             return strengths.by_value(self.draft, drive, strength)
         gate, passed, _ = self.passages.mux_inputs[source]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gatec.netlist.module import ONE, ZERO
 from gatec.verilog.draft import words
-from gatec.verilog.draft.module import Draft
+from gatec.verilog.draft.module import Draft, X
 from gatec.verilog.parse.syntax import HIGHZ, LEVELS, PULL, STRONG, SUPPLY
 
 SWITCH, RESISTIVE_SWITCH = -1, -2
@@ -46,8 +46,8 @@ def switched(draft: Draft, gate: int, levels: Levels, strength: int) -> Iterator
         yield (_WEAKENED[level] if strength == RESISTIVE_SWITCH else min(level, STRONG)), passed
 
 
-def together(draft: Draft, drives: Iterable[tuple[int, Drive]], wired_and: bool) -> Levels:
-    """Drivers of one level that fight give their OR, except on a `wand`."""
+def together(draft: Draft, drives: Iterable[tuple[int, Drive]], wired_and: bool, can_fight: bool) -> Levels:
+    """Drivers of one level that fight give their OR, except on a `wand`; or else `x`, if the draft keeps unknowns."""
     groups: dict[int, list[Drive]] = {}
     for level, drive in drives:
         if level != HIGHZ and drive.enable != ZERO:
@@ -59,7 +59,11 @@ def together(draft: Draft, drives: Iterable[tuple[int, Drive]], wired_and: bool)
             terms = [draft.mux(drive.enable, drive.data, ONE) for drive in group]
             levels[level] = Drive(enable, draft.and_(enable, words.reduce(draft.and_, terms, ONE)))
         else:
-            levels[level] = Drive(enable, words.any_of(draft, [drive.data for drive in group]))
+            data = words.any_of(draft, [drive.data for drive in group])
+            if draft.keeps_unknowns and can_fight and len(group) > 1:
+                lows = [draft.and_(each.enable, draft.not_(draft.enabled.get(each.data, each.data))) for each in group]
+                data = draft.and_(data, draft.or_(draft.not_(words.any_of(draft, lows)), X))
+            levels[level] = Drive(enable, data)
     return levels
 
 

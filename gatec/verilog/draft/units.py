@@ -16,6 +16,8 @@ from gatec.verilog.draft.module import CellPins, Draft, Through, Z
 from gatec.verilog.parse.syntax import LEVELS, PLAIN, strength_of
 
 ALWAYS = -1
+UNNAMED = "unnamed at "
+"""Before its position, the name of an instance that has none."""
 _GROUND = re.compile(r"GND|VSS|VEE|VNB|VPW(?!R)", re.IGNORECASE)
 
 
@@ -118,7 +120,7 @@ def from_cell(cell: Cell) -> Unit:
 
 
 def place(draft: Draft, unit: Unit, wires: Nets, positions: Nets, paths: Sequence[tuple[str, ...]]) -> None:
-    """Add one instance of `unit` for each row of `wires`, the nets on its pin bits. Cells may have no paths."""
+    """Add one instance of `unit` for each row of `wires`, the nets on its pin bits. Statements have no paths."""
     asked = unit.reads < 0
     inputs, at = wires[:, np.where(asked, ~unit.reads, unit.reads)], positions[:, None]
     if asked.any():
@@ -148,9 +150,13 @@ def place(draft: Draft, unit: Unit, wires: Nets, positions: Nets, paths: Sequenc
     draft.drivers.add_columns(wires[:, bits], sources, at, strength)
     draft.joins.add_columns(wires[:, unit.joins[:, 0]], wires[:, unit.joins[:, 1]])
     draft.kinds.add_columns(wires[:, unit.kinds[:, 0]], unit.kinds[:, 1])
-    for pin in unit.pins if unit.is_library_cell else ():
+    named = [row for row, path in enumerate(paths) if unit.is_library_cell or not path[-1].startswith(UNNAMED)]
+    for pin in unit.pins if unit.module.is_cell and unit.is_cell and named else ():
         if pin.direction == "output" and pin.width == 1:
-            draft.cell_pins.append(CellPins(paths, str(pin.name), wires[:, pin.start].copy()))
+            own, name = [paths[row] for row in named], str(pin.name).replace(" ", "_")
+            draft.cell_pins.append(
+                CellPins(own, name, wires[named, pin.start], positions[named], not unit.is_library_cell)
+            )
 
 
 def _stamp(draft: Draft, module: Module, inputs: Nets, at: Nets) -> Nets:

@@ -154,7 +154,11 @@ class BulkBuilder:
         wires = np.empty((count, unit.width), np.int32)
         for bit in range(unit.width if count else 0):
             wires[:, bit] = columns[bit][1][simple] if bit in columns else np.arange(count) + self.draft.new_nets(count)
-        with_paths = [] if series.is_primitive and not self.draft.keeps_cells else np.flatnonzero(simple).tolist()
+        with_paths = (
+            []
+            if series.is_primitive and not (self.draft.keeps_cells or any(series.names))
+            else np.flatnonzero(simple).tolist()
+        )
         paths = [(*self.scope.path, series.names[row] or f"unnamed at {positions[row]}") for row in with_paths]
         for path, position in () if unit.is_cell else zip(paths, positions[simple].tolist(), strict=True):
             self.instances.claim(path, position)

@@ -46,7 +46,7 @@ class Design:
     ) -> None:
         self.catalogue, self.library, self.warnings, self.has_libraries = catalogue, library, warnings, has_libraries
         self._modelled = modelled
-        self.keeps_cells = False
+        self.keeps_cells = self.keeps_unknowns = False
         self._telling: frozenset[str] = frozenset()
         self._by_request: dict[tuple[str, Hashable], Unit | None] = {}
         self._by_parameters: dict[Hashable, Unit] = {}
@@ -182,7 +182,12 @@ class Design:
             unknown = dict(self._unknown)
             try:
                 return elaboration.build(
-                    replace(role, keeps_cells=self.keeps_cells, told=self._telling | self._modelled)
+                    replace(
+                        role,
+                        keeps_cells=self.keeps_cells,
+                        keeps_unknowns=self.keeps_unknowns,
+                        told=self._telling | self._modelled,
+                    )
                 )
             except PassesZ as found:
                 self._telling |= found.modules

@@ -65,6 +65,7 @@ class Elaboration:
 
     def build(self, role: Role) -> Unit:
         self.draft.keeps_cells = role.keeps_cells and not role.is_cell
+        self.draft.keeps_unknowns = role.keeps_unknowns
         self.bodies.declare(self.root, self.syntax)
         scopes = descendants(self.root)
         allocate_arrays(self.interpreter, scopes)

@@ -121,7 +121,7 @@ class Warnings:
             self.undriven_count += other.undriven_count
             self.undriven_names += other.undriven_names
 
-    def report(self) -> None:
+    def report(self, keeps_unknowns: bool = False) -> None:
         log = logging.getLogger("gatec")
         kinds: Counter[str] = Counter()
         for (kind, position), message in self._seen.items():
@@ -134,8 +134,14 @@ class Warnings:
         if self.undriven_count:
             count, names = self.undriven_count, self.undriven_names[:_WARNINGS_OF_A_KIND]
             listed = f": {', '.join(names)}{', ...' if count > len(names) else ''}" if names else ""
-            log.warning("%d undriven %s as 0%s", count, "net reads" if count == 1 else "nets read", listed)
-        if self.unknown_constants:
+            log.warning(
+                "%d undriven %s as %s%s",
+                count,
+                "net reads" if count == 1 else "nets read",
+                "x" if keeps_unknowns else 0,
+                listed,
+            )
+        if self.unknown_constants and not keeps_unknowns:
             count, first = len(self.unknown_constants), self.text.place(min(self.unknown_constants))
             subject = "constant reads" if count == 1 else "constants read"
             log.warning("%d x %s as 0, the first at %s:%d", count, subject, *first)

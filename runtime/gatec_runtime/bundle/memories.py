@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from gatec_runtime.bundle.plan import Indices, Memory, Plan
+from gatec_runtime.bundle.shadows import is_shadow
 from gatec_runtime.errors import InputError
 from gatec_runtime.support.names import hint, matching
 
@@ -47,7 +48,12 @@ class Matches:
 class MemoryIndex:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self.kinds = [(b, m, memory) for b, block in enumerate(plan.blocks) for m, memory in enumerate(block.memories)]
+        self.kinds = [
+            (b, m, memory)
+            for b, block in enumerate(plan.blocks)
+            for m, memory in enumerate(block.memories)
+            if not is_shadow(memory)
+        ]
 
     @cached_property
     def _paths(self) -> list[str]:
@@ -55,9 +61,13 @@ class MemoryIndex:
         return [memory_path(path, memory) for block, _, memory in self.kinds for path in blocks[block].paths]
 
     def find(self, pattern: str, option: str) -> Matches:
-        places = np.array(matching(pattern, self._paths), np.int32)
-        if not len(places):
+        matches = self.matching(pattern)
+        if not matches.paths:
             raise InputError(f"{option}: '{pattern}' matches no memory{hint(pattern, self._paths, 'memories')}")
+        return matches
+
+    def matching(self, pattern: str) -> Matches:
+        places = np.array(matching(pattern, self._paths), np.int32)
         found = []
         start = 0
         for block, number, memory in self.kinds:

@@ -15,6 +15,11 @@ from gatec_runtime.bundle.tables import stored
 Indices = NDArray[np.int32]
 
 NO_INITIAL = -1
+UPPER_BOUND = -2
+"""With `--xprop`, the slot after one that has no initial value. The two differ while that is unknown."""
+
+UNKNOWN = ".unknown"
+"""With `--xprop`, what a port's name gains for a second port, which has a 1 for each of its unknown bits."""
 
 
 @stored("Sensitivity")
@@ -203,6 +208,11 @@ class Plan:
     crossing_signals: int
     is_plain: bool = True
     """Whether all storage acts when the clock rises, or is the latch of a clock gate."""
+    has_unknowns: bool = False
+    """Whether it was compiled with `--xprop`."""
+
+    def tells_unknowns(self, output: int) -> bool:
+        return self.has_unknowns and self.outputs[output].name.endswith(UNKNOWN)
 
     @property
     def has_models(self) -> bool:

@@ -24,6 +24,39 @@ CLOCK = 2
 FIRST_INPUT = 3
 
 
+@stored("MemoryPort")
+class MemoryPort:
+    """Nets. A read has no `enable` and no `clock`, and a write has one net as its clock."""
+
+    memory: int
+    address: Indices
+    data: Indices
+    enable: Indices
+    clock: Indices
+
+
+@stored("Structure")
+class Structure:
+    """What drives each net of a block, as the user wrote it. With `--xprop`, each net stands for its lower bound."""
+
+    gates: Indices | None
+    """Rows of a table, three inputs and the output; None if those are the probe's own."""
+    storage: Indices
+    """Rows of the output, data, control, set and clear, and whether it is a latch."""
+    ports: tuple[MemoryPort, ...]
+    """The writes only with `--xprop`."""
+    upper: Indices | None
+    """With `--xprop`, each net's upper bound. The net is unknown while the two differ."""
+    exports: Indices
+    """The net of these tables for each of the probe's exports."""
+    variables: Indices
+    """The names that are declared as such."""
+    files: tuple[str, ...]
+    """Without their folders, so that a bundle does not depend on where it was compiled."""
+    places: Indices
+    """For each net, the file and line of its driver. The line is 0 if there is none."""
+
+
 @stored("Probe")
 class Probe:
     """One block. Only the top has few enough instances to matter one by one, so tables have a column for each."""
@@ -66,7 +99,10 @@ class Probe:
     start: NDArray[np.int64]
     nets: Indices
     cell_pins: Indices
-    """The names that are output pins of library cells. Each is the cell's name, a space, and the pin's."""
+    """The names that are output pins of library cells. Each is the cell's name, a space, and the pin's.
+    Any name that starts with a space is hidden from users, as those of primitives are."""
+    structure: Structure | None = None
+    """None in a bundle of format 2."""
 
 
 @stored("Probes")

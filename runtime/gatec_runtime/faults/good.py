@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,10 +10,8 @@ from numpy.typing import NDArray
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.inputs.scenario import Scenario
 from gatec_runtime.observe.observer import Observer
-from gatec_runtime.options import Options
-from gatec_runtime.results.recorder import Recorder
 from gatec_runtime.results.verdicts import Verdicts
-from gatec_runtime.run.loop import Loop
+from gatec_runtime.run.again import run_again
 from gatec_runtime.support.values import Values
 from gatec_runtime.workers.loaded import LoadedChip
 from gatec_runtime.workers.snapshot import Snapshot
@@ -36,10 +33,5 @@ def run_good(
     scenario = replace(scenario, datasets=datasets)
     scenario.start(chip, datasets)
     start = Snapshot.of(chip, np.arange(len(datasets)))
-    with contextlib.ExitStack() as stack:
-        recorder = Recorder(bundle, scenario, Options(), stack)
-        recorder.observers += observers
-        recorder.allocate(keep_outputs=True)
-        loop = Loop(scenario, chip, recorder, None)
-        loop.run_on(0)
-    return GoodRun(scenario, start, list(recorder.outputs.values()), loop.verdicts, loop.verdicts.lengths())
+    run = run_again(bundle, chip, scenario, observers, keep_outputs=True, is_started=True)
+    return GoodRun(scenario, start, list(run.outputs.values()), run.verdicts, run.verdicts.lengths())

@@ -25,11 +25,11 @@ from gatec_runtime.faults.options import FaultOptions
 from gatec_runtime.faults.picture import picture
 from gatec_runtime.faults.replay import replay_lines, trace_fault
 from gatec_runtime.faults.tally import Tally
-from gatec_runtime.inputs.scenario import Scenario, prepare
+from gatec_runtime.inputs.scenario import Scenario
 from gatec_runtime.options import Options, several
 from gatec_runtime.results.recorder import check_destinations
 from gatec_runtime.results.report import describe_run
-from gatec_runtime.run.job import launched, local_crew, local_seats, rehearsal
+from gatec_runtime.run.job import launched, local_crew, local_seats, scenario_of
 from gatec_runtime.support.files import Draft
 from gatec_runtime.support.guard import log
 from gatec_runtime.support.names import counted, hint, matching
@@ -59,7 +59,7 @@ def run(bundle: Bundle, options: Options, wanted: FaultOptions, command: list[st
 
 def _launch(bundle: Bundle, options: Options, wanted: FaultOptions, command: list[str], ranks: Any) -> Outcome:
     with contextlib.ExitStack() as stack:
-        scenario = prepare(bundle.plan, options, rehearse=rehearsal(bundle, options))
+        scenario = scenario_of(bundle, options)
         choice, watched = choose(bundle, wanted, scenario.cycles), _watched(scenario, wanted)
         if options.trace and len(choice.faults) != 1:
             raise InputError("--trace shows one fault; choose it with --fault SITE=FAULT, such as g7.0=sa1")

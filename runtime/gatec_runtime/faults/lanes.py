@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
@@ -12,9 +12,9 @@ from gatec_runtime.faults.models import Numbers
 from gatec_runtime.results.verdicts import NONE, Verdicts
 from gatec_runtime.run.bursts import Timing
 from gatec_runtime.run.endings import Ender
-from gatec_runtime.support.values import Values, value_size, value_type, word_axis
+from gatec_runtime.support.values import value_size, value_type, word_axis
 from gatec_runtime.workers.loaded import LoadedChip
-from gatec_runtime.workers.sources import Reference, Source, Vector, host_values
+from gatec_runtime.workers.sources import Reference, Repeated, Vector
 
 NEVER = np.iinfo(np.int64).max
 
@@ -28,20 +28,6 @@ class Watched:
 
     observed: tuple[int, ...]
     alarms: tuple[int, ...]
-
-
-@dataclass(frozen=True, eq=False)
-class _Repeated:
-    """A source of the good run, with one of its rows for each lane."""
-
-    source: Source
-    datasets: range
-    rows: Numbers
-    width: int
-
-    def window(self, datasets: range, cycles: range) -> Values:
-        values = host_values(self.source, self.datasets, cycles)
-        return values[self.rows[datasets.start : datasets.stop]] if len(values) > 1 else values
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,18 +50,11 @@ class Lanes:
         given, ports = good.scenario, good.scenario.plan.outputs
         self._chip, self._good, self._rows = chip, good, rows
 
-        def repeated(source: Source) -> _Repeated:
-            return _Repeated(source, given.datasets, rows, source.width)
+        def output(port: int) -> Repeated:
+            width = ports[port].width
+            return Repeated(Vector(good.outputs[port], width, given.datasets.start), given.datasets, rows, width)
 
-        def output(port: int) -> _Repeated:
-            return repeated(Vector(good.outputs[port], ports[port].width, given.datasets.start))
-
-        tohost = given.tohost
-        if tohost:
-            own = (given.datasets.start + rows) % len(tohost.start)
-            tohost = replace(tohost, start=tohost.start[own], size=tohost.size[own])
-        inputs: dict[int, Source] = {port: repeated(source) for port, source in given.inputs.items()}
-        self._scenario = replace(given, datasets=chip.datasets, inputs=inputs, tohost=tohost)
+        self._scenario = given.repeated(given.datasets, rows)
         self._expected = {port: Reference(cast(Vector, output(port)), None) for port in watched.observed}
         self._good_alarms = {port: output(port) for port in watched.alarms}
         self._verdicts = Verdicts(self._scenario)

@@ -26,6 +26,7 @@ from gatec_runtime.support.files import FileName
 from gatec_runtime.support.guard import log
 from gatec_runtime.support.names import counted, listed
 from gatec_runtime.support.values import Values, check_fit, convert, to_array, value_type, word_axis, word_count
+from gatec_runtime.workers.deposits import mark_known
 from gatec_runtime.workers.loaded import LoadedChip
 from gatec_runtime.workers.placement import SharedMemories
 
@@ -116,15 +117,17 @@ class Image:
         entries = self.source.entries if isinstance(self.source, _List) else [self.source]
         return [entry.program if isinstance(entry, _Rows) else None for entry in entries]
 
-    def load(self, chip: LoadedChip) -> None:
+    def load(self, chip: LoadedChip, datasets: range) -> None:
+        """`datasets` are the chip's, or one for all of those."""
         for found in self.matches.found:
-            held = 1 if chip.is_shared(found.block, found.number) else len(chip.datasets)
+            held = 1 if chip.is_shared(found.block, found.number) else len(datasets)
             extent = self.source.extent(found)
             for some, offsets in slices(len(found.instances), len(extent), 8 * word_count(found.memory.width) * held):
                 rows = extent[offsets.start : offsets.stop]
-                words, given = self.source.patch(found, found.ranks[some], chip.datasets, rows)
+                words, given = self.source.patch(found, found.ranks[some], datasets, rows)
                 if given is None or given.any():
                     chip.write_memory(found.block, found.number, found.instances[some], rows.start, words, given)
+                    mark_known(chip, found.block, found.number, found.instances[some], rows, given)
 
 
 def read_images(index: MemoryIndex, options: Options, space: AddressMap) -> list[Image]:
@@ -135,10 +138,11 @@ def read_images(index: MemoryIndex, options: Options, space: AddressMap) -> list
     ]
 
 
-def shared_memories(index: MemoryIndex, images: Sequence[Image]) -> SharedMemories:
-    """Those that can be held once for all data sets."""
+def shared_memories(index: MemoryIndex, images: Sequence[Image], has_unknowns: bool) -> SharedMemories:
+    """Those that can be held once for all data sets, and their shadows."""
     differing = {(f.block, f.number) for image in images if image.datasets > 1 for f in image.matches.found}
-    return frozenset({(block, number) for block, number, memory in index.kinds if not memory.written} - differing)
+    same = {(block, number) for block, number, memory in index.kinds if not memory.written} - differing
+    return frozenset(same | {(block, number + 1) for block, number in same if has_unknowns})
 
 
 def warn_of_empty_memories(plan: Plan, index: MemoryIndex, images: Sequence[Image]) -> None:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gatec_runtime.bundle.memories import Matches, MemoryIndex
-from gatec_runtime.bundle.plan import Plan, Port
+from gatec_runtime.bundle.plan import UNKNOWN, Plan, Port
 from gatec_runtime.errors import InputError
 from gatec_runtime.inputs.address_map import AddressMap, Tohost
 from gatec_runtime.inputs.clocks import Clocks, read_clocks
@@ -24,10 +24,11 @@ from gatec_runtime.support.guard import log
 from gatec_runtime.support.names import counted, listed
 from gatec_runtime.support.randomness import key_for
 from gatec_runtime.support.values import Values, from_python
+from gatec_runtime.workers.deposits import Deposit
 from gatec_runtime.workers.initial import Fill
 from gatec_runtime.workers.loaded import LoadedChip
 from gatec_runtime.workers.placement import SharedMemories
-from gatec_runtime.workers.sources import Noise, Pulse, Reference, Source, Vector
+from gatec_runtime.workers.sources import Noise, Pulse, Reference, Repeated, Source, Vector
 
 if TYPE_CHECKING:
     from gatec_runtime.inputs.waveforms import Rehearsal, Replay
@@ -55,6 +56,8 @@ class Scenario:
     clocks: Clocks | None
     compare_from: int
     replay: Replay | None
+    deposits: tuple[Deposit, ...] = ()
+    """They need the netlist, and so are added by `gatec_runtime.run.job.scenario_of`."""
 
     @property
     def has_endings(self) -> bool:
@@ -63,16 +66,36 @@ class Scenario:
     def name(self, dataset: int) -> str:
         return self.names[dataset] if self.names else str(dataset)
 
-    def start(self, chip: LoadedChip, datasets: range) -> None:
-        """Bring the chip to cycle 0 of these data sets."""
+    def start(self, chip: LoadedChip, datasets: range, images_of: range | None = None) -> None:
+        """Bring the chip to cycle 0 of these data sets. All may take the images of one other."""
         chip.load(datasets, self.fill)
+        for deposit in self.deposits:
+            deposit.load(chip)
         for image in self.images:
-            image.load(chip)
+            image.load(chip, images_of or datasets)
+
+    def unchecked(self) -> Scenario:
+        """One that only runs, for all its cycles."""
+        return replace(self, expected={}, until=None, passing={}, tohost=None, dumps=[], compare_from=0)
+
+    def repeated(self, datasets: range, rows: NDArray[np.int64]) -> Scenario:
+        """One whose data set `k` has the inputs and checks of `datasets[rows[k]]`. It cannot be started."""
+
+        def again(source: Any) -> Any:
+            return source and Repeated(source, datasets, rows, source.width)
+
+        tohost = self.tohost
+        if tohost:
+            own = (datasets.start + rows) % len(tohost.start)
+            tohost = replace(tohost, start=tohost.start[own], size=tohost.size[own])
+        inputs = {port: again(source) for port, source in self.inputs.items()}
+        expected = {port: Reference(again(each.values), again(each.mask)) for port, each in self.expected.items()}
+        return replace(self, datasets=range(len(rows)), names=None, inputs=inputs, expected=expected, tohost=tohost)
 
     def compared_bits(self, lengths: NDArray[np.int64]) -> NDArray[np.int64]:
         """For each data set, given the cycles that it runs."""
         counts = np.zeros(len(self.datasets), np.int64)
-        for reference in self.expected.values():
+        for reference in (each for port, each in self.expected.items() if not self.plan.tells_unknowns(port)):
             counts += reference.compared_bits(self.datasets, lengths)
             if self.compare_from:
                 counts -= reference.compared_bits(self.datasets, np.minimum(lengths, self.compare_from))
@@ -99,14 +122,14 @@ class Scenario:
             yield from ("pass", port, value)
         for image in self.images:
             yield from (image.pattern, *image.source.arrays())
-        yield self.compare_from, self.clocks and self.clocks.each
+        yield self.deposits, self.compare_from, self.clocks and self.clocks.each
         if word := self.tohost:
             yield from (word.block, word.number, word.instance, word.start, word.size)
 
 
 def prepare(plan: Plan, options: Options, stepped: bool = False, rehearse: Rehearsal | None = None) -> Scenario:
     """`stepped` is for `Chip.start`, whose inputs and length are not known yet."""
-    fill = Fill.parse(options.init)
+    fill = Fill.parse(options.init, plan.has_unknowns)
     plan, clocks = read_clocks(plan, options)
     until = None if options.until is None else find_port(options.until, plan, "output", "--until")[0]
     passing = _passing_values(plan, options)
@@ -131,7 +154,7 @@ def prepare(plan: Plan, options: Options, stepped: bool = False, rehearse: Rehea
     namings = [*(image.names for image in images), stimulus.names, expected.names]
     names = next((names for names in namings if names and len(names) >= datasets.stop), None)
     warn_of_empty_memories(plan, memories, images)
-    shared = shared_memories(memories, images)
+    shared = shared_memories(memories, images, plan.has_unknowns)
     return Scenario(
         *(plan, datasets, cycles, names, inputs, images, shared, fill, references, until, passing, dumps),
         *(tohost, clocks, options.compare_from, replay),
@@ -151,6 +174,8 @@ def _passing_values(plan: Plan, options: Options) -> dict[int, Values]:
         number, port = find_port(name, plan, "output", "--pass")
         if number in passing:
             raise InputError(f"--pass names '{name}' twice; keep one")
+        if plan.has_unknowns and not plan.tells_unknowns(number):
+            passing[find_port(name + UNKNOWN, plan, "output", "--pass")[0]] = _one_value(0, port, "--pass")
         passing[number] = _one_value(value, port, "--pass")
     return passing
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gatec_runtime.bundle.plan import Plan, Port
+from gatec_runtime.bundle.plan import UNKNOWN, Plan, Port
 from gatec_runtime.errors import InputError
 from gatec_runtime.formats.foreign import refuse_foreign
 from gatec_runtime.formats.npy_reader import read_folder, read_npz
@@ -23,7 +23,7 @@ from gatec_runtime.options import Options, Vectors, several
 from gatec_runtime.support.files import FileName, reading
 from gatec_runtime.support.guard import log
 from gatec_runtime.support.names import counted, hint, listed
-from gatec_runtime.support.values import check_fit, to_array, word_axis
+from gatec_runtime.support.values import check_fit, to_array, value_type, word_axis
 from gatec_runtime.workers.sources import Mask, Reference, Vector
 
 if TYPE_CHECKING:  # a run that reads no dump starts sooner without these
@@ -75,7 +75,7 @@ def _stimulus(plan: Plan, options: Options, replay: Replay | None) -> VectorSet:
     outputs = {port.name for port in plan.outputs} if _is_one_file(options) else set()
     for name, given in arrays.items():
         if name not in numbers:
-            if name not in outputs and name.removesuffix(_MASK) not in outputs:
+            if name not in outputs and name.removesuffix(_MASK).removesuffix(UNKNOWN) not in outputs:
                 raise InputError(f"{stimulus.label}: array {not_a_port(name, plan, 'input')}")
         elif (port := plan.inputs[numbers[name]]).used:
             stimulus.values[numbers[name]] = Vector(stimulus.take(name, given, port.width), port.width)
@@ -88,11 +88,11 @@ def _expected(plan: Plan, options: Options, replay: Replay | None) -> VectorSet:
     if options.expect is None:
         return VectorSet("the expected outputs")
     arrays, expected = _read(options.expect, plan, replay, expected=True)
-    numbers = {port.name: number for number, port in enumerate(plan.outputs)}
+    numbers = {port.name: number for number, port in enumerate(plan.outputs) if not plan.tells_unknowns(number)}
     is_one_file = _is_one_file(options)
     ignored = {port.name for port in plan.inputs if is_one_file or not port.used}
     for name, given in arrays.items():
-        masked = name.removesuffix(_MASK)
+        masked = name.removesuffix(_MASK).removesuffix(UNKNOWN)
         if name in numbers:
             width = plan.outputs[numbers[name]].width
             expected.values[numbers[name]] = Vector(expected.take(name, given, width), width)
@@ -100,7 +100,8 @@ def _expected(plan: Plan, options: Options, replay: Replay | None) -> VectorSet:
             if masked not in arrays:
                 raise InputError(f"{expected.label}: array '{name}' masks nothing; add the array '{masked}'")
             width = plan.outputs[numbers[masked]].width
-            expected.masks[numbers[masked]] = Mask(expected.take(name, given, width, is_mask=True), width)
+            mask = Mask(expected.take(name, given, width, is_mask=True), width)
+            expected.masks[numbers[masked]] = mask.narrowed(expected.masks.get(numbers[masked]), name.endswith(UNKNOWN))
         elif masked not in ignored:
             raise InputError(f"{expected.label}: array {not_a_port(name, plan, 'output')}")
     if not expected.values:
@@ -109,6 +110,11 @@ def _expected(plan: Plan, options: Options, replay: Replay | None) -> VectorSet:
         log.warning(
             "%s has no values for these outputs, which are not compared: %s", expected.label, listed(missing, 50)
         )
+    for port in list(expected.values) if plan.has_unknowns else ():  # a bit that is compared must be known
+        unknown, described = find_port(plan.outputs[port].name + UNKNOWN, plan, "output", "--expect")
+        zeros = np.zeros((1, 1, *word_axis(described.width)), value_type(described.width))
+        expected.values[unknown] = Vector(zeros, described.width)
+        expected.masks |= {unknown: expected.masks[port]} if port in expected.masks else {}
     return expected
 
 

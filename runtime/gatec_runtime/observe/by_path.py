@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from weakref import WeakKeyDictionary
@@ -13,7 +13,8 @@ import numpy as np
 
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.bundle.memories import memory_path
-from gatec_runtime.bundle.plan import Indices, Memory
+from gatec_runtime.bundle.plan import UNKNOWN, Indices, Memory
+from gatec_runtime.bundle.shadows import all_known
 from gatec_runtime.errors import InputError
 from gatec_runtime.observe.cone import BY_GATE, BY_HELD, BY_PIN, Circuit
 from gatec_runtime.observe.evaluator import Evaluator
@@ -30,6 +31,7 @@ from gatec_runtime.support.values import (
     to_bits,
     word_axis,
 )
+from gatec_runtime.workers.deposits import known_bits, mark_known
 from gatec_runtime.workers.sources import Vector
 
 _INDEXED = re.compile(r"(.+)\[(-?[0-9]{1,18})\]", re.DOTALL)
@@ -59,23 +61,31 @@ class _MemoryPlace:
     instance: Indices
     number: int
     memory: Memory
+    has_unknowns: bool
     row: int | None
+    of_unknowns: bool = False
 
     def read(self, chip: ChipState, inputs: Inputs) -> Values:
         width = self.memory.width
         rows = range(self.memory.depth) if self.row is None else range(self.row, self.row + 1)
         words = chip.read_memory(self.block, self.number, self.instance, rows)[0]
+        if self.has_unknowns:
+            known = known_bits(chip, self.block, self.number, self.instance, rows)[0]
+            words = all_known(width, width) & ~known if self.of_unknowns else words & known
         words = np.broadcast_to(words, (len(chip.datasets), *words.shape[1:]))
         values = np.array(convert(words if width > 64 else words[..., 0], width))
         return values if self.row is None else values[:, 0]
 
     def write(self, chip: ChipState, value: object) -> None:
+        if self.of_unknowns:
+            raise InputError(f"'{self.path}' cannot be set; a memory's words become known as they are written")
         if self.row is None:
             values = self._whole(value, len(chip.datasets))
         else:
             values = _one_each(value, self.memory.width, self.path, chip)[:, None]
         words = values.astype(np.uint64).reshape(1, *values.shape[:2], -1)
         chip.write_memory(self.block, self.number, self.instance, self.row or 0, words)
+        mark_known(chip, self.block, self.number, self.instance, range(self.row or 0, (self.row or 0) + words.shape[2]))
 
     def _whole(self, value: object, datasets: int) -> Values:
         width, depth, what = self.memory.width, self.memory.depth, f"the value for '{self.path}'"
@@ -106,6 +116,14 @@ class _NetPlace:
         return from_bits(evaluator.lanes.values[evaluator.results[0]], len(chip.datasets))
 
     def write(self, chip: ChipState, value: object) -> None:
+        for bound in (self, self.upper) if self.circuit.plan.has_unknowns else (self,):
+            bound.write_own(chip, value)
+
+    @cached_property
+    def upper(self) -> _NetPlace:
+        return replace(self, nets=self.circuit.upper_bounds(self.nets))
+
+    def write_own(self, chip: ChipState, value: object) -> None:
         values = _one_each(value, len(self.nets), self.path, chip)
         values = np.broadcast_to(values, (len(chip.datasets), *values.shape[1:]))
         same, inverse = (to_bits(each, len(self.nets)) for each in (values, ~values))
@@ -143,6 +161,22 @@ class _NetPlace:
         return stored
 
 
+@dataclass(frozen=True, eq=False)
+class _Unknowns:
+    """`PATH.unknown`, for a net."""
+
+    lower: _NetPlace
+
+    def read(self, chip: ChipState, inputs: Inputs) -> Values:
+        return self.lower.read(chip, inputs) ^ self.lower.upper.read(chip, inputs)
+
+    def write(self, chip: ChipState, value: object) -> None:
+        """A bit that becomes known is 0."""
+        unknown, values = _one_each(value, len(self.lower.nets), self.lower.path, chip), self.lower.read(chip, {})
+        self.lower.write_own(chip, values & ~unknown)
+        self.lower.upper.write_own(chip, values | unknown)
+
+
 def _storage_behind(circuit: Circuit, block: int, instance: int, net: int) -> tuple[int, int, int, bool] | None:
     """Follow a net back through ports, buffers and inverters to a block, an instance and a slot."""
     blocks = circuit.probes.blocks
@@ -178,7 +212,7 @@ class _Directory:
     """Finds what a path names, once."""
 
     def __init__(self, bundle: Bundle) -> None:
-        self.known: dict[str, _MemoryPlace | _NetPlace] = {}
+        self.known: dict[str, _MemoryPlace | _NetPlace | _Unknowns] = {}
         self._circuit = Circuit(bundle)
         self._nets = NetIndex(bundle.plan, bundle.probes, cell_pins=True)
         self._memories = {
@@ -188,8 +222,13 @@ class _Directory:
             for instance, path in enumerate(block.paths)
         }
 
-    def find(self, path: str) -> _MemoryPlace | _NetPlace:
-        found = self._find(path, path, None)
+    def find(self, path: str) -> _MemoryPlace | _NetPlace | _Unknowns:
+        found: _MemoryPlace | _NetPlace | _Unknowns | None = self._find(path, path, None)
+        if not found and path.endswith(UNKNOWN) and self._circuit.plan.has_unknowns:
+            place = self.find(path.removesuffix(UNKNOWN))
+            if isinstance(place, _MemoryPlace):
+                return replace(place, path=path, of_unknowns=True)
+            found = _Unknowns(place) if isinstance(place, _NetPlace) else None
         if not found and (indexed := _INDEXED.fullmatch(path)):
             found = self._find(path, indexed[1], int(indexed[2]))
         if not found:
@@ -201,7 +240,9 @@ class _Directory:
             if candidate in self._memories:
                 block, instance, number, memory = self._memories[candidate]
                 row = _place(path, index, range(memory.first_address, memory.first_address + memory.depth))
-                return _MemoryPlace(path, block, np.array([instance], np.int32), number, memory, row)
+                return _MemoryPlace(
+                    path, block, np.array([instance], np.int32), number, memory, self._circuit.plan.has_unknowns, row
+                )
         selection = self._nets.matching(name)
         variables = list(islice(selection.variables(), 3))
         if len(variables) > 1:
@@ -223,7 +264,7 @@ def _place(path: str, index: int | None, declared: range) -> int | None:
 _directories: WeakKeyDictionary[Bundle, _Directory] = WeakKeyDictionary()
 
 
-def _locate(bundle: Bundle, path: str) -> _MemoryPlace | _NetPlace:
+def _locate(bundle: Bundle, path: str) -> _MemoryPlace | _NetPlace | _Unknowns:
     if bundle not in _directories:
         _directories[bundle] = _Directory(bundle)
     directory = _directories[bundle]

@@ -53,6 +53,14 @@ class Circuit:
             [[*_sizes(probe), *(t.ctypes.data for t in tables)] for probe, tables in rows], np.uint64
         )
 
+    def upper_bounds(self, nets: Indices) -> Indices:
+        """With `--xprop`, for rows of a block, an instance and a net. The nets themselves are the lower bounds."""
+        upper = nets.copy()
+        for block, probe in enumerate(self.probes.blocks):
+            assert probe.structure and probe.structure.upper is not None
+            upper[nets[:, 0] == block, 2] = probe.structure.upper[nets[nets[:, 0] == block, 2]]
+        return upper
+
     def cone(self, nets: Indices, steps: int, option: str) -> Cone:
         """`nets` has a block, an instance and a net in each row. `steps` is 1 for step 1 alone, or 3 for a cycle."""
         nets = np.ascontiguousarray(nets, np.int32)

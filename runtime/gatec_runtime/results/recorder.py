@@ -25,7 +25,9 @@ from gatec_runtime.options import Options, flag, pairs, several, to_range
 from gatec_runtime.support import mapped
 from gatec_runtime.support.bands import BandWriter
 from gatec_runtime.support.files import Draft, FileName, FolderDraft, writing
+from gatec_runtime.support.guard import log
 from gatec_runtime.support.values import Values, value_type, word_axis, word_count
+from gatec_runtime.workers.deposits import known_bits
 from gatec_runtime.workers.loaded import LoadedChip
 from gatec_runtime.workers.sources import host_values, windows
 
@@ -61,6 +63,7 @@ class Recorder:
         self._bands: list[BandWriter] = []
         self._new_outputs: list[tuple[range, range]] = []
         self._new_dumps: list[range] = []
+        self._dumps_unknowns = False
 
     def allocate(self, keep_outputs: bool) -> None:
         if self._open_output:
@@ -91,6 +94,10 @@ class Recorder:
                 row_size = 8 * word_count(found.memory.width) * len(datasets)
                 for some, span in slices(len(found.instances), found.memory.depth, row_size):
                     words = chip.read_memory(found.block, found.number, found.instances[some], span, datasets)
+                    if chip.plan.has_unknowns:
+                        known = known_bits(chip, found.block, found.number, found.instances[some], span, datasets)
+                        self._dumps_unknowns |= bool((np.bitwise_count(known).sum(axis=-1) < found.memory.width).any())
+                        words = words & known
                     dump[found.ranks[some], :, span.start : span.stop] = words if dump.ndim == 4 else words[..., 0]
                     mapped.visit(dump[some, :, span.start : span.stop])
 
@@ -111,6 +118,8 @@ class Recorder:
             for datasets, cycles in windows(self._scenario.datasets, self._scenario.cycles, source.width):
                 band.view(self._rows(datasets), cycles)[...] = host_values(source, datasets, cycles)
             band.flush()
+        if self._dumps_unknowns:
+            log.warning("--dump writes unknown bits as 0, and there are some; peek('PATH.unknown') shows them")
         for writer in self._writers:
             writer.finish()
         return [line for observer in self.observers for line in observer.finish()]

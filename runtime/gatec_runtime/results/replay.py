@@ -56,7 +56,7 @@ def _settings(options: Options) -> Iterator[tuple[str, str]]:
     for name in _SINGLE_VALUES:
         if getattr(options, name) != getattr(defaults, name):
             yield name, str(getattr(options, name))
-    for name in ("hold", "reset", "pass_", "image_base"):
+    for name in ("hold", "reset", "pass_", "image_base", "deposit"):
         for port, value in pairs(options.resets if name == "reset" else getattr(options, name)):
             yield name, f"{port}={int(value):{'d' if abs(value) < 256 else '#x'}}"
     for port, times in pairs(options.clock):

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from gatec_runtime.bundle.plan import UNKNOWN
 from gatec_runtime.inputs.scenario import Scenario
-from gatec_runtime.results.verdicts import NONE, Verdicts
+from gatec_runtime.results.verdicts import NONE, UNKNOWN_WORD, Verdicts
 from gatec_runtime.support.names import counted, listed
 from gatec_runtime.support.values import to_int
 from gatec_runtime.workers.placement import Seat
@@ -31,10 +32,18 @@ class Mismatch:
     expected: str
     seen: str
     mask: str | None
+    unknown: str | None = None
+    """The bits that are compared and are unknown. `seen` is then `x`."""
+
+    def entry(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "unknown" or value}
 
     def __str__(self) -> str:
         mask = f" under the mask {self.mask}" if self.mask else ""
-        return f"port {self.port}: expected {self.expected}{mask}, got {self.seen}"
+        return (
+            f"port {self.port}: expected {self.expected}{mask}, got {self.seen}"
+            + f" in the bits {self.unknown}" * bool(self.unknown)
+        )
 
 
 @dataclass(frozen=True)
@@ -50,9 +59,12 @@ class Result:
     mismatch: Mismatch | None = None
     differing_cycles: int | None = None
     differing_ports: list[str] | None = None
+    unknown_sources: list[str] | None = None
+    unknown_bits: tuple[str | None, int] | None = None
+    """The output whose unknown bits failed it, or None for `--tohost`; and those bits."""
 
     def entry(self) -> dict[str, Any]:
-        entry = {**vars(self), "mismatch": self.mismatch and vars(self.mismatch)}
+        entry = {**vars(self), "mismatch": self.mismatch and self.mismatch.entry(), "unknown_bits": None}
         return {key: value for key, value in entry.items() if value not in (None, "")}
 
 
@@ -85,10 +97,19 @@ def _failure(scenario: Scenario, verdicts: Verdicts, row: int) -> Result:
     if verdicts.mismatch_cycle[row] != NONE:
         mismatch = _mismatch(scenario, verdicts, row)
         cycle = last if scenario.has_endings else mismatch.cycle
-        ports = [outputs[port].name for port in compress(scenario.expected, verdicts.wrong_ports[row])]
-        extent = (int(verdicts.wrong_cycles[row]), ports) if ports else (None, None)
+        ports = list(
+            dict.fromkeys(_own_name(scenario, port) for port in compress(scenario.expected, verdicts.wrong_ports[row]))
+        )
         return Result(
-            dataset, name, "fail", cycle, f"mismatch in cycle {mismatch.cycle}, {mismatch}", mismatch, *extent
+            dataset,
+            name,
+            "fail",
+            cycle,
+            f"mismatch in cycle {mismatch.cycle}, {mismatch}",
+            mismatch,
+            int(verdicts.wrong_cycles[row]) if ports else None,
+            ports or None,
+            unknown_bits=(mismatch.port, int(mismatch.unknown, 16)) if mismatch.unknown else None,
         )
     if end == NONE:
         watched = [
@@ -97,24 +118,37 @@ def _failure(scenario: Scenario, verdicts: Verdicts, row: int) -> Result:
         ]
         reason = f"{' and '.join(watched)} stayed 0 for {counted(scenario.cycles, 'cycle')}"
         return Result(dataset, name, "timeout", last, reason)
+    if scenario.tohost and verdicts.tohost[row] == UNKNOWN_WORD and scenario.plan.has_unknowns:
+        return Result(dataset, name, "fail", last, "tohost has unknown bits", unknown_bits=(None, 0))
     if scenario.tohost and (word := int(verdicts.tohost[row])) != 1:
         code = f" (exit code {word >> 1})" if word % 2 else ""
         return Result(dataset, name, "fail", last, f"tohost is {word:#x}{code}, not 0x1")
     port = int(verdicts.failed_port[row])
     seen, wanted = to_int(verdicts.failed_value[row]), to_int(scenario.passing[port])
+    if scenario.plan.tells_unknowns(port):
+        own = _own_name(scenario, port)
+        return Result(dataset, name, "fail", last, f"{own} is x in the bits {seen:#x}", unknown_bits=(own, seen))
     return Result(dataset, name, "fail", last, f"{outputs[port].name} is {seen:#x}, not {wanted:#x}")
+
+
+def _own_name(scenario: Scenario, port: int) -> str:
+    name = scenario.plan.outputs[port].name
+    return name.removesuffix(UNKNOWN) if scenario.plan.tells_unknowns(port) else name
 
 
 def _mismatch(scenario: Scenario, verdicts: Verdicts, row: int) -> Mismatch:
     cycle, port = int(verdicts.mismatch_cycle[row]), int(verdicts.mismatch_port[row])
-    expected = scenario.expected[port].window(scenario.datasets[row : row + 1], range(cycle, cycle + 1))
+    name = _own_name(scenario, port)
+    own = next(number for number in scenario.expected if scenario.plan.outputs[number].name == name)
+    expected = scenario.expected[own].window(scenario.datasets[row : row + 1], range(cycle, cycle + 1))
     output = scenario.plan.outputs[port]
     every_bit = (1 << output.width) - 1
     mask = every_bit if expected.mask is None else to_int(expected.mask)
     seen = to_int(verdicts.mismatch_value[row]) & every_bit
-    return Mismatch(
-        cycle, output.name, hex(to_int(expected.values)), hex(seen), None if mask == every_bit else hex(mask)
-    )
+    shown = (cycle, name, hex(to_int(expected.values)))
+    if own != port:
+        return Mismatch(*shown, "x", None if mask == every_bit else hex(mask), hex(seen & mask))
+    return Mismatch(*shown, hex(seen), None if mask == every_bit else hex(mask))
 
 
 def describe_run(scenario: Scenario, seats: Sequence[Seat], at_once: int) -> dict[str, Any]:

@@ -13,6 +13,8 @@ from gatec_runtime.inputs.scenario import Scenario
 from gatec_runtime.support.values import Values, Words, pack_datasets, unpack_datasets, word_count
 
 NONE = -1
+UNKNOWN_WORD = ~np.uint64(0)
+"""Stands for a `--tohost` word that has unknown bits."""
 
 
 class Verdicts:

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatec_runtime.inputs.scenario import Scenario
-from gatec_runtime.results.verdicts import NONE, Verdicts
+from gatec_runtime.results.verdicts import NONE, UNKNOWN_WORD, Verdicts
 from gatec_runtime.run.bursts import Timing
 from gatec_runtime.support.values import Values, Words
+from gatec_runtime.workers.deposits import known_bits
 from gatec_runtime.workers.loaded import LoadedChip
 from gatec_runtime.workers.watching import Watching, Word
 
@@ -65,8 +66,19 @@ class Ender:
         self._verdicts.note_endings(numbers, cycles.start + when[ended], values)
         if self._scenario.tohost and rows is not None and with_word is not None:
             words = self._scenario.tohost.values(numbers, rows[ended])
+            if self._word and self._scenario.plan.has_unknowns:
+                words[[self._has_unknowns(self._word, place) for place in ended.tolist()]] = UNKNOWN_WORD
             self._verdicts.note_tohost(numbers, np.where(with_word[ended] == when[ended], words, 0))
         return ended
+
+    def _has_unknowns(self, word: Word, place: int) -> bool:
+        """As the burst has left it, which is as it ended unless the data set went on to write it again."""
+        rows, instances = (
+            range(word.first_row[place], word.first_row[place] + word.mask.shape[1]),
+            np.array([word.instance], np.int32),
+        )
+        known = known_bits(self._chip, word.block, word.memory, instances, rows, self._chip.datasets[place : place + 1])
+        return bool((word.mask[place] & ~known[0, 0]).any())
 
     def _latched(self, timing: Timing) -> tuple[NDArray[np.int64], Mapping[int, Words], Words | None]:
         """Each data set's last cycle among the burst's, or their number; and the values that it had then."""

@@ -6,7 +6,7 @@ import contextlib
 import json
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -64,8 +64,14 @@ def launched(bundle: Bundle, options: Options, launch: Callable[[MpiCrew | None]
         return launch(ranks)
 
 
-def rehearsal(bundle: Bundle, options: Options) -> Callable[[Options], dict[str, Any]] | None:
-    return None if options.dry_run else lambda trial: run(bundle, trial).report
+def scenario_of(bundle: Bundle, options: Options, stepped: bool = False) -> Scenario:
+    rehearse = None if options.dry_run else lambda trial: run(bundle, trial).report
+    scenario = prepare(bundle.plan, options, stepped, rehearse)
+    if not options.deposit:
+        return scenario
+    from gatec_runtime.observe.state import read_deposits
+
+    return replace(scenario, deposits=read_deposits(bundle, options))
 
 
 def local_seats(bundle: Bundle, options: Options, datasets: int) -> list[Seat]:
@@ -88,7 +94,7 @@ def local_crew(bundle: Bundle, options: Options, seats: list[Seat]) -> Crew:
 
 def _launch(bundle: Bundle, options: Options, keep_outputs: bool, command: list[str], ranks: MpiCrew | None) -> Outcome:
     with contextlib.ExitStack() as stack:
-        scenario = prepare(bundle.plan, options, rehearse=rehearsal(bundle, options))
+        scenario = scenario_of(bundle, options)
         recorder = Recorder(bundle, scenario, options, stack)
         count = len(scenario.datasets)
         seats = place(bundle, ranks.hosts, options, count) if ranks else local_seats(bundle, options, count)
@@ -108,9 +114,14 @@ def _launch(bundle: Bundle, options: Options, keep_outputs: bool, command: list[
         loop = Loop(scenario, chip, recorder, checkpoints)
         notes = loop.run(at_once)
         facts |= _measurements(scenario, loop, chip)
+        results, causes = report.Results(scenario, loop.verdicts), list[str]()
+        if scenario.plan.has_unknowns:
+            from gatec_runtime.run.unknowns import explain
+
+            found, causes = explain(bundle, chip, scenario, options, results, command)
+            facts |= found
         chip.unload()
 
-        results = report.Results(scenario, loop.verdicts)
         listing = keep_outputs or options.report is not None
         facts |= report.describe_checks(scenario, results, _compared_bits(scenario, loop), listing)
         _write_reports(recorder, facts, results)
@@ -120,7 +131,7 @@ def _launch(bundle: Bundle, options: Options, keep_outputs: bool, command: list[
     if failure and failure.mismatch and scenario.replay:
         replay += scenario.replay.explain(failure.dataset, failure.mismatch.cycle)
     totals = report.total_lines(facts, scenario.has_endings)
-    lines = [*notes, *report.failure_lines(scenario, results), *replay, *report.extent_lines(results)]
+    lines = [*notes, *report.failure_lines(scenario, results), *causes, *replay, *report.extent_lines(results)]
     lines += [report.speed_line(facts), *totals]
     return Outcome("\n".join(lines), facts, recorder.outputs, 1 if failure else 0)
 

@@ -11,16 +11,15 @@ from numpy.typing import ArrayLike
 
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.errors import InputError, nearest
-from gatec_runtime.inputs.scenario import prepare
 from gatec_runtime.options import Options
-from gatec_runtime.run.job import local_crew, local_seats
+from gatec_runtime.run.job import local_crew, local_seats, scenario_of
 from gatec_runtime.run.stepping import image_of, steps_for
 from gatec_runtime.support.values import Values
 from gatec_runtime.workers.loaded import LoadedChip
 from gatec_runtime.workers.placement import datasets_that_fit
 
 _OPTIONS = (
-    *("datasets", "select", "images", "image_base", "init", "hold", "reset", "reset_cycles", "random"),
+    *("datasets", "select", "images", "image_base", "init", "deposit", "hold", "reset", "reset_cycles", "random"),
     *("device", "target", "threads", "copies", "hang_timeout"),
 )
 
@@ -36,7 +35,7 @@ class Simulation(AbstractContextManager["Simulation"]):
         for name in keywords.keys() - _OPTIONS:
             raise InputError(f"start() has no option '{name}'{nearest(name, _OPTIONS)}")
         options = Options(**keywords)
-        scenario = prepare(bundle.plan, options, stepped=True)
+        scenario = scenario_of(bundle, options, stepped=True)
         seats = local_seats(bundle, options, len(scenario.datasets))
         datasets_that_fit(bundle, seats, len(scenario.datasets), len(scenario.datasets), scenario.shared)
         crew = local_crew(bundle, options, seats)

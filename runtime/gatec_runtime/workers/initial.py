@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from gatec_runtime.bundle.memories import instance_slices, slices
-from gatec_runtime.bundle.plan import NO_INITIAL, Block, Group, Plan
+from gatec_runtime.bundle.plan import NO_INITIAL, UPPER_BOUND, Block, Group, Memory, Plan
+from gatec_runtime.bundle.shadows import KNOWN, all_known, is_shadow
 from gatec_runtime.engines.engine import Engine, Setup
 from gatec_runtime.errors import InputError
 from gatec_runtime.support.randomness import key_for, random_bits, random_words
-from gatec_runtime.support.values import Words, top_bits, word_count
+from gatec_runtime.support.values import Words, pack_datasets, top_bits, word_count
 
 _ONES = ~np.uint64(0)
 
@@ -23,9 +24,21 @@ class Fill:
 
     ones: bool = False
     seed: int | None = None
+    is_unknown: bool = False
+    dataset: int | None = None
+    """If set, data set `k` starts as this one does with the seed plus `k`."""
+
+    def draws(self, name: str, datasets: range) -> list[tuple[int, range]]:
+        """The key and the data sets of each stretch of random values."""
+        assert self.seed is not None
+        if self.dataset is None:
+            return [(key_for(self.seed, name), datasets)]
+        return [(key_for(self.seed + more, name), range(self.dataset, self.dataset + 1)) for more in datasets]
 
     @classmethod
-    def parse(cls, text: str) -> Fill:
+    def parse(cls, text: str | None, has_unknowns: bool) -> Fill:
+        if text is None:
+            return cls(is_unknown=has_unknowns)
         if text in ("zero", "one"):
             return cls(ones=text == "one")
         if match := re.fullmatch(r"random:(-?[0-9]{1,100})", str(text)):
@@ -41,14 +54,20 @@ def initialise(engine: Engine, plan: Plan, setup: Setup, fill: Fill) -> None:
         _initialise_state(engine, number, group, block, datasets, fill)
         for place, memory in enumerate(group.memories):
             # A memory with no write port is a table, not state: what nothing loads into it reads 0.
-            own_fill = fill if block.memories[memory].written else Fill()
+            own_fill = fill if block.memories[memory].written and not is_shadow(block.memories[memory]) else Fill()
+            if block.memories[memory].name.endswith(KNOWN) and not fill.is_unknown:
+                _make_known(
+                    engine, number, place, range(len(group.instances)), *block.memories[memory - 1 : memory + 1]
+                )
+                continue
             _initialise_memory(engine, number, group, place, block, datasets, own_fill)
 
 
 def _initialise_state(engine: Engine, number: int, group: Group, block: Block, datasets: range, fill: Fill) -> None:
     declared = block.initial[group.slots]
-    free = declared == NO_INITIAL
-    ones = (declared == 1) | (free & fill.ones)
+    is_upper = declared == UPPER_BOUND
+    free = (declared == NO_INITIAL) | is_upper
+    ones = (declared == 1) | (free & fill.ones) | (is_upper & fill.is_unknown)
     if not ones.any() and (fill.seed is None or not free.any()):
         return
     words = word_count(len(datasets))
@@ -57,9 +76,21 @@ def _initialise_state(engine: Engine, number: int, group: Group, block: Block, d
         state = np.zeros((len(instances), len(declared), words), np.uint64)
         state[:, ones] = _ONES
         if fill.seed is not None and free.any():
-            key = key_for(fill.seed, f"state of block {group.block}")
-            state[:, free] = random_bits(key, instances, group.slots[free], datasets)
+            slots = (group.slots - is_upper)[free]
+            drawn = [
+                random_bits(key, instances, slots, own)
+                for key, own in fill.draws(f"state of block {group.block}", datasets)
+            ]
+            state[:, free] = (
+                drawn[0] if len(drawn) == 1 else pack_datasets(np.concatenate(drawn, axis=-1) & np.uint64(1))
+            )
         engine.write_state(number, some.start, state)
+
+
+def _make_known(engine: Engine, number: int, place: int, instances: range, memory: Memory, shadow: Memory) -> None:
+    word = all_known(memory.width, shadow.width)
+    for _, rows in slices(1, memory.depth, word.nbytes):
+        engine.write_memory(number, place, instances, rows.start, np.tile(word, (1, 1, len(rows), 1)))
 
 
 def _initialise_memory(
@@ -69,15 +100,21 @@ def _initialise_memory(
     words = word_count(memory.width)
     is_random = fill.seed is not None
     instances = range(len(group.instances))
-    if fill == Fill() and not len(memory.initial_rows):
+    if not (fill.ones or is_random) and not len(memory.initial_rows):
         return
     for some, rows in slices(len(instances) if is_random else 1, memory.depth, 8 * words * len(datasets)):
         declared = (rows.start <= memory.initial_rows) & (memory.initial_rows < rows.stop)
         contents: Words
         if fill.seed is not None:
-            key = key_for(fill.seed, f"memory {group.memories[place]} of block {group.block}")
+            draws = fill.draws(f"memory {group.memories[place]} of block {group.block}", datasets)
             places = np.arange(rows.start * words, rows.stop * words)
-            contents = random_words(key, group.instances[some], np.arange(datasets.start, datasets.stop), places)
+            contents = np.concatenate(
+                [
+                    random_words(key, group.instances[some], np.arange(own.start, own.stop), places)
+                    for key, own in draws
+                ],
+                axis=1,
+            )
             contents = contents.reshape(-1, len(datasets), len(rows), words)
         elif fill.ones or declared.any():
             contents = np.full((1, 1, len(rows), words), _ONES if fill.ones else 0, np.uint64)

@@ -46,6 +46,14 @@ class Mask(Vector):
             return truncate(-view.astype(np.int8), self.width)
         return convert(view, self.width) if top_bits(self.width) == 8 * view.itemsize else truncate(view, self.width)
 
+    def narrowed(self, other: Mask | None, is_inverted: bool) -> Mask:
+        """The bits of this one, or all but those, that the other has too."""
+        if not (other or is_inverted):
+            return self
+        own, *others = (each.window(*map(range, each.array.shape[:2])) for each in filter(None, (self, other)))
+        own = ~own if is_inverted else own
+        return Mask(own & others[0] if others else own, self.width)
+
 
 @dataclass(frozen=True)
 class Pulse:
@@ -89,6 +97,20 @@ def host_values(source: Source, datasets: range, cycles: range) -> Values:
         bits = random_bits(window.key, np.arange(cycles.start, cycles.stop), np.arange(source.width), datasets)
         return from_bits(bits, len(datasets))
     return np.broadcast_to(window, (len(datasets), len(cycles), *word_axis(source.width)))
+
+
+@dataclass(frozen=True, eq=False)
+class Repeated:
+    """Some data sets of a source, as many others: each has one of those as its row."""
+
+    source: Source
+    datasets: range
+    rows: NDArray[np.int64]
+    width: int
+
+    def window(self, datasets: range, cycles: range) -> Values:
+        values = host_values(self.source, self.datasets, cycles)
+        return values[self.rows[datasets.start : datasets.stop]] if len(values) > 1 else values
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,37 @@
+"""Give `x` and undriven wires a value that `--xprop` can follow: storage that has none, and never takes one."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from gatec.netlist.inline import join
+from gatec.netlist.module import NO_INITIAL, Nets, Storage
+from gatec.support.digraph import Mask, joined
+from gatec.verilog.draft.module import X
+from gatec.verilog.draft.units import Unit
+
+
+def with_unknown_sources(unit: Unit, root: Nets, exists: Mask, undriven: Mask) -> tuple[Unit, Nets, Mask]:
+    """The unit's nets are still those of its draft, which `root` and `exists` are about.
+
+    Each gate that reads `x` gets its own, so that the net which it drives can be named as the source.
+    """
+    module, count = unit.module, len(root)
+    inputs = module.gates.inputs.copy()
+    uses = root[inputs] == X
+    inputs[uses] = own = np.arange(count, count + uses.sum(), dtype=np.int32)
+    storage, others = module.storage, [module.outputs, *(child.inputs for child in module.instances)]
+    others += [storage.data, storage.control, storage.set, storage.clear, module.names.nets]
+    for memory in module.memories:
+        others += [port.address for port in memory.reads]
+        others += [joined([port.address, port.data, port.enable]) for port in memory.writes]
+    sources = joined([np.flatnonzero(undriven), [X] * bool((root[joined(others)] == X).any()), own])
+
+    never = np.zeros_like(sources)
+    held = Storage(never != 0, never, never, never, never, sources, np.full(len(sources), NO_INITIAL, np.int8))
+    module = replace(module, gates=replace(module.gates, inputs=inputs), storage=join([storage, held]))
+    exists = np.pad(exists, (0, len(own)))
+    exists[sources] = True
+    return replace(unit, module=module), joined([root, own]), exists

@@ -1,0 +1,58 @@
+"""What a run's summary says of unknown values."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from gatec_runtime.observe.origins import Origins
+from gatec_runtime.options import Options
+from gatec_runtime.results.replay import input_words, is_in_files
+from gatec_runtime.results.report import Result
+from gatec_runtime.support.names import counted, listed
+
+_MOST_STEPS = 24
+
+
+@dataclass(frozen=True)
+class Fills:
+    """What came of filling the unknown state in at random."""
+
+    tried: int
+    failed: int
+    still_unknown: int
+    """Unknown inputs, and words past a memory's end, are not filled in."""
+    varies: bool
+    failing_seed: int | None
+
+
+def after_reset_lines(names: list[str]) -> Iterator[str]:
+    if names:
+        yield f"{counted(len(names), 'bit')} of state still unknown after reset: {listed(names)}"
+
+
+def origins_lines(result: Result, what: str, cycle: int, origins: Origins) -> Iterator[str]:
+    count = counted(len(origins.sources), "source")
+    yield f"in data set {result.dataset}, {what} is unknown in cycle {cycle}, from {count}: {listed(origins.sources)}"
+    rows = [f"  {step.cycle:7}  {step.name}" + f"  ({step.source})" * bool(step.source) for step in origins.way]
+    if len(rows) > _MOST_STEPS:
+        rows[_MOST_STEPS // 2 : -_MOST_STEPS // 2] = [f"           and {len(rows) - _MOST_STEPS:,} more nets"]
+    yield from ["    cycle  the way from the first, through", *rows] if rows else ()
+
+
+def fills_lines(fills: Fills, result: Result, command: list[str], options: Options) -> Iterator[str]:
+    what, among = "output" if result.mismatch else "result", f"{fills.tried} random fills of the unknown state"
+    left = f", and {fills.still_unknown} leave it unknown" * bool(fills.still_unknown)
+    if fills.still_unknown == fills.tried:
+        yield f"the {what} stays unknown in {among}, so it follows an unknown input or a read past a memory's end"
+    elif fills.varies:
+        yield f"the {what} really varies: of {among}, {fills.failed} fail{left}"
+    elif fills.failed:
+        yield f"the {what} did not vary in {among}: it is wrong in {fills.failed}{left}"
+    else:
+        yield f"the {what} did not vary in {among}{left}; if it is harmless, give the source a value with --deposit"
+    if fills.failing_seed is not None and is_in_files(options):
+        words = input_words(replace(options, init=f"random:{fills.failing_seed}"))
+        select = ["--select", f"{result.dataset}:{result.dataset + 1}"]
+        yield from ("to see one that fails:", f"  {shlex.join([*command, *words, *select])}")

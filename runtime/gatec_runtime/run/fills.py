@@ -1,0 +1,39 @@
+"""Run one failed data set with its unknown state filled in at random, many times side by side."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from gatec_runtime.bundle import Bundle
+from gatec_runtime.bundle.plan import UNKNOWN
+from gatec_runtime.inputs.scenario import Scenario
+from gatec_runtime.results.report import Result, Results
+from gatec_runtime.results.unknowns import Fills
+from gatec_runtime.run.again import run_again
+from gatec_runtime.workers.initial import Fill
+from gatec_runtime.workers.loaded import LoadedChip
+
+FILLS = 256
+_FIRST_SEED = 1
+
+
+def try_fills(bundle: Bundle, chip: LoadedChip, scenario: Scenario, failed: Result) -> Fills:
+    """A mismatch is looked at on its own port and in its own cycle; anything else by how the data set ends."""
+    own = range(failed.dataset, failed.dataset + 1)
+    if failed.mismatch:
+        names, cycle = (failed.mismatch.port, failed.mismatch.port + UNKNOWN), failed.mismatch.cycle
+        expected = {port: each for port, each in scenario.expected.items() if scenario.plan.outputs[port].name in names}
+        scenario = replace(scenario.unchecked(), expected=expected, compare_from=cycle, cycles=cycle + 1)
+    else:
+        scenario = replace(scenario, expected={}, dumps=[])
+    lanes = scenario.repeated(own, np.zeros(FILLS, np.int64))
+    replace(scenario, fill=Fill(seed=_FIRST_SEED, dataset=failed.dataset)).start(chip, lanes.datasets, own)
+    results = Results(lanes, run_again(bundle, chip, lanes, is_started=True).verdicts).all()
+
+    known = [each for each in results if not each.unknown_bits]
+    outcomes = {(each.status, each.cycle, each.reason) for each in known}
+    failing = [each.dataset for each in known if each.status != "pass"]
+    seed = _FIRST_SEED + failing[0] if failing else None
+    return Fills(FILLS, len(failing), FILLS - len(known), varies=len(outcomes) > 1, failing_seed=seed)

@@ -1,0 +1,226 @@
+"""What a user of --xprop is told, on small designs whose answers can be worked out by hand."""
+
+import functools
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gatec
+from gatec.cli import main
+from gatec_runtime import CheckFailed, InputError
+from gatec_runtime.observe import origins
+from tests.models import chips
+
+CELLS = Path(__file__).with_name("cells.v")
+
+PIPE = """module stage(input clk, rst, input [7:0] d, output reg [7:0] q);
+  reg [7:0] seen;
+  always @(posedge clk) begin seen <= rst ? 0 : seen ^ d * d; q <= rst ? 0 : d + seen * 3; end
+endmodule
+module pipe(input clk, rst, en, input [7:0] d, output [7:0] y, output t, masked, twice, done, output [1:0] code);
+  reg [1:0] mode;
+  reg late, spare, toggle, later;
+  reg [3:0] count;
+  wire [7:0] s [0:6];
+  assign s[0] = d ^ {7'd0, late}, y = s[6];
+  genvar i;
+  for (i = 0; i < 6; i = i + 1) begin : g stage u(clk, rst, s[i], s[i + 1]); end
+  dff lost(t, toggle_next, clk, 1'b0);
+  not (toggle_next, t);
+  always @(posedge clk) begin
+    late <= mode[1] & en;
+    if (count == 15) mode <= 0;
+    count <= rst ? 0 : count + 1;
+    spare <= !spare;
+    later <= t;
+  end
+  assign masked = spare & en & !en, twice = later, done = count == 9, code = {1'b0, spare};
+endmodule"""
+
+RAM = """module ram(input clk, we, input [2:0] wa, ra, input [3:0] d, output [3:0] q, r);
+  reg [3:0] words [0:5];
+  reg [3:0] rom [0:3];
+  always @(posedge clk) if (we) words[wa] <= d;
+  assign q = words[ra], r = rom[ra[1:0]];
+endmodule"""
+
+WIRES = """module wires(input a, b, e, f, s, output bus, open, constant, picked, agreed);
+  wire nowhere;
+  bufif1 (bus, a, e), (bus, b, f);
+  assign open = nowhere & a, constant = a ? 1'bx : b;
+  mux m(picked, s, a, b);
+  by_gates g(agreed, s, a, b);
+endmodule"""
+BY_GATES = "module by_gates(output Y, input S, A, B); assign Y = S & A | ~S & B; endmodule"
+
+
+@pytest.fixture(scope="module")
+def compiled(tmp_path_factory):
+    @functools.cache
+    def make(text, parts=1, xprop=True):
+        folder = tmp_path_factory.mktemp("design")
+        (folder / "design.v").write_text(text)
+        (folder / "more.v").write_text(BY_GATES)
+        options = {"libraries": [CELLS, folder / "more.v"], "targets": ["cpu"], "parts": parts, "xprop": xprop}
+        return gatec.compile(folder / "design.v", output=folder / "bundle", **options)
+
+    return make
+
+
+def failure(chip, inputs=None, **options):
+    with pytest.raises(CheckFailed) as caught:
+        chip.run(inputs, **options)
+    return caught.value.outputs.report, str(caught.value)
+
+
+RUN = {"reset": "rst", "reset_cycles": 1, "hold": {"d": 0, "en": 1}, "cycles": 12}
+LAST = np.arange(12)[None] == 11
+
+
+@pytest.mark.parametrize("parts", [1, 2])
+def test_an_unknown_is_followed_through_blocks_and_cycles_to_the_bit_that_has_no_reset(compiled, parts, monkeypatch):
+    if parts == 2:
+        monkeypatch.setattr(origins, "_VALUE_BYTES", 1)  # a window for each cycle
+    options = RUN | {"deposit": {"late": 0, "count": 0}}
+    report, summary = failure(compiled(PIPE, parts), expect={"y": 0, "y.mask": LAST}, **options)
+    (result,) = report["results"]
+    assert result["unknown_sources"] == ["mode[1]"]
+    assert (result["mismatch"]["port"], result["mismatch"]["cycle"], result["mismatch"]["seen"]) == ("y", 11, "x")
+    way = [line.split()[1] for line in summary.splitlines() if line.startswith("   ") and line.split()[0].isdigit()]
+    assert way[:2] == ["mode[1]", "late"] and way[-1].startswith(("y[", "g[5].u.q["))
+    assert report["fills"]["varies"] and 0 < report["fills"]["failed"] < report["fills"]["tried"]
+    assert {"mode[0]", "mode[1]", "spare", "lost"} <= set(report["unknown_after_reset"])
+    assert not any(name.startswith(("g[", "count")) for name in report["unknown_after_reset"])
+
+
+def test_a_cell_is_named_by_its_instance_and_state_that_is_written_over_is_no_source(compiled):
+    report, _ = failure(compiled(PIPE), expect={"twice": 0, "twice.mask": LAST}, **RUN)
+    assert report["results"][0]["unknown_sources"] == ["lost"]
+    outputs = compiled(PIPE).run(deposit={"lost": 1}, **RUN)
+    assert outputs["t"][0, :3].tolist() == [1, 0, 1] and not outputs["t.unknown"].any()
+
+
+def test_the_printed_fill_fails_and_a_harmless_unknown_is_said_not_to_vary(compiled, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    np.savez("t.npz", t=np.zeros((3, 12), int), **{"t.mask": LAST})
+    folder = compiled(PIPE)._bundle.folder
+    assert main(["run", str(folder), "--random", "1", "--reset", "rst", "--expect", "t.npz", "--select", "2"]) == 1
+    lines = capsys.readouterr().out.splitlines()
+    assert main(shlex.split(lines[lines.index("to see one that fails:") + 1])[1:]) == 1
+    assert "expected 0x0, got 0x1" in capsys.readouterr().out
+
+    en = {"en": [[0] * 12], "en.unknown": 1, "d": 0}
+    report, summary = failure(compiled(PIPE), en, expect={"masked": 0}, reset="rst", deposit={"spare": 1})
+    assert report["results"][0]["unknown_sources"] == ["en"] and "stays unknown" in summary
+
+
+def test_an_output_that_no_fill_changes_is_said_not_to_vary(compiled):
+    text = """module m(input clk, a, output y);
+      reg q; always @(posedge clk) q <= q ^ a; wire n = !q; or (y, q, n); endmodule"""
+    report, summary = failure(compiled(text), {"a": [[0]]}, expect={"y": 1})
+    assert not report["fills"]["varies"] and "did not vary in 256" in summary and "--deposit" in summary
+
+
+def test_an_unknown_ending_or_verdict_never_passes(compiled):
+    chip = compiled(PIPE)
+    report, summary = failure(chip, until="done", pass_={"code": 0}, **RUN)
+    assert report["results"][0]["unknown_sources"] == ["spare"] and "code is x in the bits 0x1" in summary
+    assert chip.run(until="done", pass_={"code": 0}, deposit={"spare": 0}, **RUN).report["passed"] == 1
+    report, _ = failure(chip, until="done", hold={"rst": 0, "d": 0, "en": 0}, cycles=40)
+    assert report["timed_out"] == 1 and report["results"][0]["unknown_sources"] == [f"count[{n}]" for n in range(4)]
+
+
+def test_expected_bits_that_are_unknown_are_not_compared(compiled):
+    for xprop in (True, False):
+        chip = compiled(WIRES, xprop=xprop)
+        inputs = {"a": [[1, 0]], "b": 1, "e": 0, "f": 0, "s": 0}
+        assert chip.run(inputs, expect={"constant": 1, "constant.unknown": [[1, 0]]}).report["compared_bits"] == 1
+
+
+def test_floating_fighting_undriven_and_x_are_unknown_and_named(compiled):
+    inputs = {"a": [[1, 1, 1, 0]], "b": [[1, 0, 1, 1]], "e": [[0, 1, 1, 1]], "f": [[0, 1, 1, 0]], "s": 0}
+    outputs = compiled(WIRES).run(inputs)
+    assert [outputs[f"{port}.unknown"][0].tolist() for port in ("bus", "open", "constant")] == [
+        [1, 1, 0, 0],
+        [1, 1, 1, 0],
+        [1, 1, 1, 0],
+    ]
+    for port, source in (("bus", "bus"), ("open", "nowhere"), ("constant", "constant")):
+        assert failure(compiled(WIRES), inputs, expect={port: 0})[0]["results"][0]["unknown_sources"] == [source]
+
+
+def test_a_cell_is_unknown_only_if_its_unknown_inputs_could_change_it(compiled):
+    outputs = compiled(WIRES).run({"a": [[0, 1, 1]], "b": [[0, 1, 0]], "e": 0, "f": 0, "s": 0, "s.unknown": 1})
+    for port in ("picked", "agreed"):
+        assert (outputs[port][0].tolist(), outputs[f"{port}.unknown"][0].tolist()) == ([0, 1, 0], [0, 0, 1])
+
+
+def test_a_write_to_an_unknown_address_spoils_only_the_words_that_it_may_hit(compiled):
+    with compiled(RAM).start() as sim:
+        for row in range(5):
+            sim.poke(f"words[{row}]", row)
+        assert sim.peek("words.unknown")[0].tolist() == [0, 0, 0, 0, 0, 15]
+        sim.step({"we": 1, "wa": 2, "wa.unknown": 1, "d": 9})
+        sim.step({"wa": 3, "wa.unknown": 0})
+        sim.step({"we.unknown": 1, "wa": 1, "d": 3})
+        assert sim.peek("words.unknown")[0].tolist() == [0, 2, 15, 0, 0, 15]
+        assert sim.peek("words")[0].tolist() == [0, 1, 0, 9, 4, 0]
+        sim.poke("words[2]", 7)
+        read = [sim.eval({"we": 0, "we.unknown": 0, "ra": row}) for row in range(8)]
+        assert [(each["q"][0], each["q.unknown"][0]) for each in read[:6]] == [
+            (0, 0),
+            (1, 2),
+            (7, 0),
+            (9, 0),
+            (4, 0),
+            (0, 15),
+        ]
+        assert sim.eval({"ra": 0, "ra.unknown": 1})["q.unknown"][0] == 15 == read[0]["r.unknown"][0]
+
+
+def test_an_unknown_word_is_followed_to_what_wrote_it(compiled):
+    inputs = {"we": [[1, 1, 0, 0]], "wa": [[1, 2, 0, 0]], "d": 0, "d.unknown": [[4, 0, 0, 0]]}
+    for row, source in ((1, "d[2]"), (3, "words")):
+        report, _ = failure(compiled(RAM), inputs | {"ra": row}, expect={"q": 0, "q.mask": [[0, 0, 0, 15]]})
+        assert report["results"][0]["unknown_sources"] == [source]
+
+
+def test_state_is_poked_and_peeked_with_its_unknown_bits(compiled):
+    with compiled(PIPE).start() as sim:
+        assert (sim.peek("mode")[0], sim.peek("mode.unknown")[0]) == (0, 3)
+        sim.poke("mode[1]", 1)
+        assert (sim.peek("mode")[0], sim.peek("mode.unknown")[0]) == (2, 1)
+        sim.poke("mode.unknown", 2)
+        assert (sim.peek("mode")[0], sim.peek("mode.unknown")[0]) == (0, 2)
+
+
+def test_unknowns_survive_a_checkpoint(compiled, tmp_path):
+    options = {"random": 1, "reset": "rst", "cycles": 9, "checkpoint": tmp_path, "checkpoint_every": 4, "resume": True}
+    first, second = (compiled(PIPE).run(**options) for _ in range(2))
+    assert first["t.unknown"].all() and all(np.array_equal(first[port], second[port]) for port in first)
+
+
+@pytest.mark.parametrize("xprop", [False, True])
+def test_deposits_come_after_init_and_before_images(compiled, xprop, tmp_path):
+    (tmp_path / "first.hex").write_text("1")
+    options = {"deposit": {"*": 0, "words": 6}, "images": {"words": tmp_path / "first.hex"}, "init": "one"}
+    outputs = compiled(RAM, xprop=xprop).run({"we": 0, "wa": 0, "d": 0, "ra": [[0, 1]]}, **options)
+    assert outputs["q"][0].tolist() == [1, 6] and not outputs.get("q.unknown", np.zeros(1)).any()
+    with compiled(PIPE, xprop=xprop).start(deposit={"g[*].u.q": 0x5A, "mode[1]": 1}) as sim:
+        assert (sim.peek("g[3].u.q")[0], sim.peek("mode")[0]) == (0x5A, 2)
+
+
+@pytest.mark.parametrize(
+    ("deposit", "message"),
+    [({"mod": 0}, "did you mean 'mode"), ({"toggle_next": 0}, "matches no flip-flop"), ({"mode": 4}, "too wide")],
+)
+def test_a_bad_deposit_is_named(compiled, deposit, message):
+    with pytest.raises(InputError, match=message):
+        compiled(PIPE).start(deposit=deposit)
+
+
+def test_a_c_model_is_refused_by_name(tmp_path):
+    with pytest.raises(InputError, match="C model of 'unit'"):
+        chips.build(tmp_path, xprop=True)
