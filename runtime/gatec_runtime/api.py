@@ -89,28 +89,26 @@ class Chip:
     def start(self, datasets: int | None = None, **options: Any) -> Simulation:
         """Begin a simulation that is stepped a cycle at a time. Use it in a `with` statement, or close it.
 
-        The options are `images`, `init`, `hold`, `reset`, `reset_cycles`, `random`, `select`, `device`, `target`,
-        `threads`, `copies` and `hang_timeout`. There is one data set unless `datasets` or the images say otherwise.
+        docs/python.md lists the options. There is one data set unless `datasets` or the images say otherwise.
         """
         if not self._bundle.is_older:
             return Simulation(self._bundle, {"datasets": datasets, **options})
-        runtime = self._older_runtime(options)
+        runtime, options = self._older_runtime(options)
         Simulation.register(runtime.Simulation)
         return runtime.load(self._bundle.folder).start(datasets, **options)
 
     def _run_older(self, options: dict[str, Any]) -> Outputs:
-        runtime = self._older_runtime(options)
+        runtime, options = self._older_runtime(options)
         try:
             outputs = runtime.load(self._bundle.folder).run(**options)
         except runtime.CheckFailed as failure:
             raise CheckFailed(str(failure), _outputs(failure.outputs, failure.outputs.report)) from None
         return _outputs(outputs, outputs.report)
 
-    def _older_runtime(self, options: dict[str, Any]) -> Any:
+    def _older_runtime(self, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         from gatec_runtime import older
 
-        older.check_options(self._bundle, options)
-        return older.module(self._bundle, ".")
+        return older.module(self._bundle, "."), older.check_options(self._bundle, options)
 
     def __repr__(self) -> str:
         return f"gatec_runtime.load({str(self._bundle.folder)!r})"

@@ -11,8 +11,9 @@ import importlib
 import os
 import sys
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Mapping
 from types import ModuleType
+from typing import Any
 
 from gatec_runtime import errors
 from gatec_runtime.bundle import Bundle, digest
@@ -27,7 +28,7 @@ def module(bundle: Bundle, name: str) -> ModuleType:
     package = f"{_PACKAGE}_{digest(b''.join(sources.values()))[:16]}"
     if package not in sys.modules:
         memory = os.memfd_create(package)
-        with open(memory, "wb", closefd=False) as file, zipfile.ZipFile(file, "w") as archive:
+        with open(memory, "wb", closefd=False) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
             for path, text in sources.items():
                 archive.writestr(path.replace(_PACKAGE, package), text.replace(_PACKAGE.encode(), package.encode()))
         sys.path.append(f"{os.path.realpath('/proc/self')}/fd/{memory}")
@@ -36,10 +37,17 @@ def module(bundle: Bundle, name: str) -> ModuleType:
     return importlib.import_module(name, package)
 
 
-def check_options(bundle: Bundle, given: Iterable[str]) -> None:
-    """Refuse the options that came after the bundle's runtime."""
-    known, then = (
-        {each.name for each in dataclasses.fields(kind)} for kind in (Options, module(bundle, ".options").Options)
-    )
-    for name in sorted((known - then).intersection(given)):
-        raise errors.InputError(f"{flag(name)} came after the gatec that compiled {bundle.folder}; compile it again")
+def check_options(bundle: Bundle, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Refuse what came after the bundle's runtime. Gives the options without later ones that are at their defaults."""
+    then = {field.name for field in dataclasses.fields(module(bundle, ".options").Options)}
+    later = {field.name: field.default for field in dataclasses.fields(Options) if field.name not in then}
+    for name, default in later.items():
+        if given.get(name) not in (None, default, [], {}):
+            raise came_later(bundle, flag(name))
+    if str(given.get("trace")).endswith(".fst"):
+        raise came_later(bundle, "--trace to an FST file")
+    return {name: value for name, value in given.items() if name not in later}
+
+
+def came_later(bundle: Bundle, what: str) -> errors.InputError:
+    return errors.InputError(f"{what} came after the gatec that compiled {bundle.folder}; compile it again")

@@ -110,6 +110,15 @@ def test_a_bundle_is_stepped(release):
         assert simulation.peek("count").tolist() == [8, 10]
 
 
+def test_later_options_may_be_at_their_defaults_and_a_later_format_is_refused(release, tmp_path):
+    chip, inputs = gatec_runtime.load(release.folder / "bundle"), stimulus(1, 3)
+    assert_same(chip.run(inputs, images=IMAGES, tohost=None, deposit={}, compare_from=0), model(inputs)[0])
+    with pytest.raises(gatec_runtime.InputError, match="FST file came after"):
+        chip.run(inputs, images=IMAGES, trace=tmp_path / "run.fst")
+    with pytest.raises(gatec_runtime.InputError, match="--faults"):
+        chip.faults(inputs, images=IMAGES)
+
+
 def test_an_option_that_came_later_asks_for_a_new_bundle(release):
     program = f"""
 import dataclasses, gatec_runtime.options as module

@@ -1,5 +1,5 @@
 /* Calls C models in the middle of a cycle. To an engine each call is one more exchange, so this is a link, which
- * passes the real exchanges on to the link between the parts. gatec_runtime/models/records.py mirrors the structs.
+ * passes the real exchanges on to the link between the parts. engines/models/records.py mirrors the structs.
  */
 #include <string.h>
 
