@@ -123,6 +123,14 @@ def test_an_output_that_no_fill_changes_is_said_not_to_vary(compiled):
     assert not report["fills"]["varies"] and "did not vary in 256" in summary and "--deposit" in summary
 
 
+@pytest.mark.parametrize(("bits", "sources"), [(2, ["z", "count[0]", "count[1]"]), (8, ["z"])])
+def test_state_that_a_synchronous_reset_clears_does_not_crowd_out_the_state_that_has_none(compiled, bits, sources):
+    text = f"""module m(input clk, rst, output reg z); reg [{bits - 1}:0] count;
+      always @(posedge clk) begin count <= rst ? 0 : count + 1; z <= z ^ (&count); end endmodule"""
+    report, _ = failure(compiled(text), reset="rst", cycles=12, expect={"z": 0, "z.mask": LAST})
+    assert report["results"][0]["unknown_sources"] == sources
+
+
 def test_an_unknown_ending_or_verdict_never_passes(compiled):
     chip = compiled(PIPE)
     report, summary = failure(chip, until="done", pass_={"code": 0}, **RUN)

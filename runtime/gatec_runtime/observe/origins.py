@@ -20,6 +20,7 @@ from gatec_runtime.support.names import natural_key
 from gatec_runtime.support.values import unpack_datasets
 
 _VALUE_BYTES = 1 << 28
+_FEW_SOURCES = 5
 _Search = ffi.structure(
     "origins.c:search",
     "net_count moments drivers gates storage ports first_write port_count port_nets rows values row_bytes wanted "
@@ -100,6 +101,8 @@ class Search:
             **{name: array.ctypes.data for name, array in self._arrays.items()},
         )
         self._asked = np.zeros(0, np.int32)
+        self._is_fleeting = np.zeros(things, np.bool_)
+        """State that the first cycle makes known, as a synchronous reset does."""
 
     @property
     def is_open(self) -> bool:
@@ -126,6 +129,10 @@ class Search:
         self._library.ask(record, self._asked, len(self._asked), last)
         self._asked = self._asked[:0]
         self._library.follow(record, first + 1 if cycles[0] else 0, last)
+        if not cycles[0] and len(sampled) > 1:
+            step = int(sampled[1])
+            lower, upper = (values[self._history.rows[: 2 * self._nets], step // 8] >> step % 8 & 1).reshape(2, -1)
+            self._is_fleeting[: self._nets] = (lower == upper) & (self._netlist.drivers[:, 0] == STORAGE)
 
     def origins(self, starts_unknown: Callable[[FlatMemory, NDArray[np.intp]], bool]) -> Origins:
         """When it has come to cycle 0. `starts_unknown` says whether any of these bits of a memory did."""
@@ -133,9 +140,14 @@ class Search:
         for which in np.flatnonzero(self._arrays["wanted_counts"]).tolist():
             bits = np.flatnonzero(self._arrays["wanted"][self._first_bits[which] : self._first_bits[which + 1]])
             is_source[self._nets + which] |= starts_unknown(self._netlist.memories[which], bits)
-        ways = {way[0].name: way for thing in np.flatnonzero(is_source).tolist() if (way := list(self._way(thing)))}
-        sources = sorted(ways, key=natural_key)
+        lasting, fleeting = (self._ways(is_source & (self._is_fleeting == wanted)) for wanted in (False, True))
+        ways = lasting if lasting and len(lasting) + len(fleeting) > _FEW_SOURCES else lasting | fleeting
+        sources = list(ways)
         return Origins(sources, ways[sources[0]] if sources else [])
+
+    def _ways(self, chosen: NDArray[np.bool_]) -> dict[str, list[Step]]:
+        ways = {way[0].name: way for thing in np.flatnonzero(chosen).tolist() if (way := list(self._way(thing)))}
+        return {name: ways[name] for name in sorted(ways, key=natural_key)}
 
     def _way(self, thing: int) -> Iterator[Step]:
         """What has no name, such as an `x` constant, goes by the first net that has."""
