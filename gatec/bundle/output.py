@@ -67,7 +67,7 @@ def write_bundle(files: Mapping[str, bytes], folder: Path) -> None:
 
 
 def differences(files: Mapping[str, bytes], folder: Path) -> list[str]:
-    """What is not as it should be, a line for each file."""
+    """What is not as it should be, a line for each file, and one for all of the runtime."""
     lines = []
     for name, data in sorted(files.items()):
         if not (folder / name).is_file():
@@ -75,7 +75,9 @@ def differences(files: Mapping[str, bytes], folder: Path) -> list[str]:
         elif (folder / name).read_bytes() != data:
             lines.append(f"{name} differs")
     listed = (manifest_in(folder) or {}).get("files", {})
-    return lines + [f"{name} is left over" for name in listed if name not in files]
+    lines += [f"{name} is left over" for name in listed if name not in files]
+    others = [line for line in lines if not line.startswith("gatec_runtime/")]
+    return lines if len(lines) - len(others) < 2 else ["gatec_runtime/ is that of another version of gatec", *others]
 
 
 @contextmanager
