@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from gatec_runtime.bundle import Bundle
+from gatec_runtime.bundle.fault_sites import SELECTOR
 from gatec_runtime.bundle.memories import MemoryIndex
 from gatec_runtime.bundle.plan import Indices
 from gatec_runtime.bundle.probe import Probe
@@ -74,17 +75,20 @@ class BitNames:
     def shown_by(self) -> dict[int, list[tuple[int, int]]]:
         """For the output of each flip-flop and latch, the places of its own names, each with whether it is inverted.
 
-        Between the two there may be buffers and inverters inside a cell, but no other net that has a name.
+        Between the two there may be buffers and inverters inside a cell, and the gates with which `--faults` holds a
+        pin, but no other net that has a name.
         """
         probe, gates, held = self.probe, self._structure.gates, set(self._structure.storage[:, 0].tolist())
         gates = np.column_stack([probe.table, probe.gate_inputs, probe.gate_output]) if gates is None else gates
-        passing = {row[4]: row for row in gates[np.isin(gates[:, 0], list(_PASSES_ON))].tolist()}
+        selectors = probe.nets[np.array([name == SELECTOR for name in probe.name], np.bool_)[self._owner]]
+        passes = np.isin(gates[:, 0], list(_PASSES_ON)) | np.isin(gates[:, 2], selectors)
+        passing = {row[4]: row for row in gates[passes].tolist()}
         places = np.flatnonzero(self._is_net | self._is_pin)
         named, shown = set(probe.nets[places].tolist()), dict[int, list[tuple[int, int]]]()
         for place, net in zip(places.tolist(), probe.nets[places].tolist(), strict=True):
             inverted = 0
             while net in passing:
-                column, inverts = _PASSES_ON[passing[net][0]]
+                column, inverts = _PASSES_ON.get(passing[net][0], (0, 0))
                 net, inverted = passing[net][1 + column], inverted ^ inverts
                 if net in named:
                     break
