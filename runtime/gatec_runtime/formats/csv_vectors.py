@@ -14,15 +14,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gatec_runtime.bundle.plan import UNKNOWN
 from gatec_runtime.errors import InputError, nearest
 from gatec_runtime.formats.csv_rows import Cells, Names, Sheet
 from gatec_runtime.formats.csv_values import BadValue, parse_value, plain_values
 from gatec_runtime.formats.digits import Offsets, as_values, every_bit, words_of
 from gatec_runtime.formats.spool import Kept, Spool
 from gatec_runtime.formats.text import FilePath, shown
+from gatec_runtime.formats.unknowns import binary_digits
 from gatec_runtime.support import mapped
 from gatec_runtime.support.guard import log
-from gatec_runtime.support.values import Values, Words, value_type, word_axis
+from gatec_runtime.support.values import Values, Words, to_int, value_type, word_axis
 
 _DATASET, _CYCLE = "dataset", "cycle"
 _DATA_SET = "data set"  # a title that no port can have
@@ -46,11 +48,17 @@ class _Piece:
 
 
 def read_csv(
-    path: FilePath, widths: Mapping[str, int], clocks: Sequence[str], expected: bool, ignored: Collection[str] = ()
+    path: FilePath,
+    widths: Mapping[str, int],
+    clocks: Sequence[str],
+    expected: bool,
+    ignored: Collection[str] = (),
+    has_unknowns: bool = False,
 ) -> dict[str, Values]:
     """The arrays of the ports in `widths` that the file has. Columns for the ports in `ignored` are passed over.
 
-    In `expected` values, a port with `x` bits also gets a `PORT.mask`.
+    In `expected` values, a port with `x` bits also gets a `PORT.mask`. In a stimulus for a chip that
+    `has_unknowns`, it gets a `PORT.unknown`.
     """
     ports = {*widths, *ignored, *clocks}
     sheet = Sheet(path, Names({*ports, _DATASET, _DATA_SET, _CYCLE}), widths)
@@ -69,9 +77,14 @@ def read_csv(
     if not wanted:
         raise InputError(f"{path}:{sheet.header_line}: no column is an {'output' if expected else 'input'}")
     unknown = [port for port in wanted if any(port in piece.known for piece in pieces)]
-    for port in () if expected else unknown:
+    masked = unknown if expected or has_unknowns else []
+    for port in () if masked else unknown:
         log.warning("%s: '%s' has x or z bits, which are applied as 0", path, port)
-    return _arrays(sheet, pieces, {port: widths[port] for port in wanted}, unknown if expected else [], counters)
+    arrays = _arrays(sheet, pieces, {port: widths[port] for port in wanted}, masked, counters)
+    for port in () if expected else masked:
+        arrays[port + UNKNOWN] = arrays.pop(f"{port}.mask")
+        arrays[port + UNKNOWN] ^= as_values(every_bit(widths[port]), widths[port])
+    return arrays
 
 
 def _columns(sheet: Sheet, ports: Collection[str], clocks: Sequence[str]) -> tuple[dict[str, int], dict[str, int]]:
@@ -217,10 +230,12 @@ def write_csv(
     widths: Mapping[str, int],
     first_dataset: int = 0,
     ports: Collection[str] = (),
+    unknowns: Mapping[str, NDArray[Any]] | None = None,
 ) -> None:
     """Write arrays of shape (data sets, cycles[, words]). There is a `dataset` column unless there is only number 0.
 
     `ports` are all those of the design, since a reader would take that column for any of them that has its name.
+    `unknowns` has the bits to write as `x`, at their full shape.
     """
     datasets, cycles = np.broadcast_shapes((1, 1), *(array.shape[:2] for array in arrays.values()))
     is_numbered = datasets > 1 or first_dataset > 0
@@ -232,9 +247,11 @@ def write_csv(
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow([counter] * is_numbered + titles)
         for rows in _stretches(datasets, cycles, _CELLS_AT_ONCE // (len(titles) + 1) + 1):
-            columns = [_formatted(mapped.visit(array[rows]), widths[name]) for name, array in whole.items()]
+            columns = {name: _formatted(mapped.visit(array[rows]), widths[name]) for name, array in whole.items()}
+            for name, unknown in (unknowns or {}).items():
+                _mark_unknown(columns[name], whole[name][rows], mapped.visit(unknown[rows]), widths[name])
             numbers = (first_dataset + np.mgrid[rows][0]).ravel().tolist()
-            writer.writerows(zip(*[numbers] * is_numbered, *columns, strict=True))
+            writer.writerows(zip(*[numbers] * is_numbered, *columns.values(), strict=True))
 
 
 def _stretches(datasets: int, cycles: int, rows: int) -> Iterator[tuple[slice, slice]]:
@@ -250,3 +267,12 @@ def _formatted(values: NDArray[Any], width: int) -> list[Any]:
     if width <= _WIDEST_DECIMAL:
         return list(words[:, 0].tolist())
     return [hex(int.from_bytes(row.tobytes(), "little")) for row in words]
+
+
+def _mark_unknown(cells: list[Any], values: NDArray[Any], unknown: NDArray[Any], width: int) -> None:
+    values, unknown = (array.reshape(len(cells), -1) for array in (values, unknown))
+    is_whole = (unknown == every_bit(width)).all(axis=1)
+    for row in np.flatnonzero(is_whole).tolist():
+        cells[row] = "x"
+    for row in np.flatnonzero(unknown.any(axis=1) & ~is_whole).tolist():
+        cells[row] = "0b" + binary_digits(to_int(values[row]), to_int(unknown[row]), width)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from gatec_runtime.bundle.memories import Matches
 from gatec_runtime.bundle.plan import Plan
 from gatec_runtime.formats.npy_writer import Layout
+from gatec_runtime.formats.unknowns import binary_digits
 from gatec_runtime.formats.vcd.header import CYCLE_NAME, CYCLE_SCOPE
 from gatec_runtime.support import mapped
 from gatec_runtime.support.files import Draft, writing
@@ -51,7 +52,12 @@ def _hex_lines(words: NDArray[Any], width: int) -> bytes:
 
 
 def write_waveform(
-    file: BinaryIO, arrays: Mapping[str, Values], widths: Mapping[str, int], plan: Plan, cycles: int
+    file: BinaryIO,
+    arrays: Mapping[str, Values],
+    unknowns: Mapping[str, Values],
+    widths: Mapping[str, int],
+    plan: Plan,
+    cycles: int,
 ) -> None:
     """One data set's ports as a VCD. They change as the clock falls, so it reads back as the same vectors."""
     codes = {name: f"p{number}" for number, name in enumerate(arrays)}
@@ -63,10 +69,13 @@ def write_waveform(
         header += [f"$scope module {CYCLE_SCOPE} $end", f"$var integer 64 c {CYCLE_NAME} $end", "$upscope $end"]
     file.write("\n".join([*header, "$enddefinitions $end", ""]).encode(errors="replace"))
     low, high = ("0c\n", "1c\n") if plan.clocks else ("", "")
-    last: dict[str, int] = {}
+    last: dict[str, str] = {}
     for cycle in range(cycles):
-        now = {code: to_int(arrays[name][0, cycle]) for name, code in codes.items()}
-        changes = "".join(f"b{value:b} {code}\n" for code, value in now.items() if last.get(code) != value)
+        now = {code: f"{to_int(arrays[name][0, cycle]):b}" for name, code in codes.items()}
+        for name, array in unknowns.items():
+            if unknown := to_int(array[0, cycle]):
+                now[codes[name]] = binary_digits(to_int(arrays[name][0, cycle]), unknown, widths[name])
+        changes = "".join(f"b{digits} {code}\n" for code, digits in now.items() if last.get(code) != digits)
         mark = f"#{_PERIOD * cycle + _PERIOD // 2}\n{high}" if high else f"b{cycle:b} c\n"
         file.write(f"#{_PERIOD * cycle}\n{low}{changes}{mark}".encode())
         last = now

@@ -18,8 +18,9 @@ from gatec_runtime.formats.foreign import refuse_foreign
 from gatec_runtime.formats.npy_reader import read_folder, read_npz
 from gatec_runtime.formats.spool import Spool
 from gatec_runtime.formats.text import suffix_of, text_pieces
+from gatec_runtime.formats.unknowns import without_twins
 from gatec_runtime.inputs.sizes import Length
-from gatec_runtime.options import Options, Vectors, several
+from gatec_runtime.options import Options, Vectors, pairs, several
 from gatec_runtime.support.files import FileName, reading
 from gatec_runtime.support.guard import log
 from gatec_runtime.support.names import counted, hint, listed
@@ -63,17 +64,20 @@ def read_vectors(
     plan: Plan, options: Options, rehearse: Rehearsal | None = None
 ) -> tuple[VectorSet, VectorSet, Replay | None]:
     """The stimulus, the expected outputs, and the dumps among them."""
-    replay = _read_dumps(plan, options, rehearse)
+    replay = _read_dumps(without_twins(plan), options, rehearse)
     return _stimulus(plan, options, replay), _expected(plan, options, replay), replay
 
 
 def _stimulus(plan: Plan, options: Options, replay: Replay | None) -> VectorSet:
     if options.stimulus is None:
         return VectorSet("the stimulus")
-    arrays, stimulus = _read(options.stimulus, plan, replay, expected=False)
+    arrays, stimulus = _read(options.stimulus, without_twins(plan), replay, expected=False)
     numbers = {port.name: number for number, port in enumerate(plan.inputs)}
     outputs = {port.name for port in plan.outputs} if _is_one_file(options) else set()
+    overridden = {name + UNKNOWN for name, _ in (*pairs(options.hold), *options.resets) if plan.has_unknowns}
     for name, given in arrays.items():
+        if name in overridden:
+            continue
         if name not in numbers:
             if name not in outputs and name.removesuffix(_MASK).removesuffix(UNKNOWN) not in outputs:
                 raise InputError(f"{stimulus.label}: array {not_a_port(name, plan, 'input')}")
@@ -87,7 +91,7 @@ def _stimulus(plan: Plan, options: Options, replay: Replay | None) -> VectorSet:
 def _expected(plan: Plan, options: Options, replay: Replay | None) -> VectorSet:
     if options.expect is None:
         return VectorSet("the expected outputs")
-    arrays, expected = _read(options.expect, plan, replay, expected=True)
+    arrays, expected = _read(options.expect, without_twins(plan), replay, expected=True)
     numbers = {port.name: number for number, port in enumerate(plan.outputs) if not plan.tells_unknowns(number)}
     is_one_file = _is_one_file(options)
     ignored = {port.name for port in plan.inputs if is_one_file or not port.used}
@@ -224,7 +228,7 @@ def _read(given: Vectors, plan: Plan, replay: Replay | None, expected: bool) -> 
     if (form := _form(first)) == ".csv":
         from gatec_runtime.formats.csv_vectors import read_csv
 
-        return read_csv(first, widths, plan.clocks, expected, others), vectors
+        return read_csv(first, widths, plan.clocks, expected, others, plan.has_unknowns), vectors
     return read_folder(first) if form == "folder" else read_npz(first), vectors
 
 

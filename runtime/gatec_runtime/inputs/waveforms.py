@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gatec_runtime.bundle.plan import Plan, Port
+from gatec_runtime.bundle.plan import UNKNOWN, Plan, Port
 from gatec_runtime.errors import InputError
 from gatec_runtime.formats.digits import as_values, every_bit, words_of
 from gatec_runtime.formats.vcd.cycles import Dump, Edge
@@ -73,12 +73,12 @@ class Replay:
         """After a short file ends, its inputs hold."""
         arrays = {}
         for port in _ports_in(self.given, self.plan.inputs):
-            arrays[port.name] = array = self._stacked(self.given, port, plane=0)
-            for number, (dump, length) in enumerate(zip(self.given, self.lengths(self.given), strict=True)):
-                array[number, length:] = array[number, length - 1]
-                if edges := _of(self.edges, number):
-                    before = dump.first_inputs[port.name] ^ sum(bit for name, bit in edges if name == port.name)
-                    array[number, 0] = as_values(words_of([before], port.width), port.width)[0]
+            arrays[port.name] = self._input(port, plane=0)
+            if self.plan.has_unknowns and any(
+                _has_unknowns(dump, port) or dump.first_known[port.name].bit_count() < port.width for dump in self.given
+            ):
+                arrays[port.name + UNKNOWN] = self._input(port, plane=1)
+                arrays[port.name + UNKNOWN] ^= as_values(every_bit(port.width), port.width)
         return arrays
 
     def outputs(self) -> dict[str, Values]:
@@ -93,7 +93,7 @@ class Replay:
     def warn(self) -> None:
         """Of what the replay leaves out of the stimulus."""
         for port in self.plan.inputs:
-            if port.used and any(_has_unknowns(dump, port) for dump in self.given):
+            if port.used and not self.plan.has_unknowns and any(_has_unknowns(dump, port) for dump in self.given):
                 log.warning("the waveform of '%s' has x or z bits, which are applied as 0", port.name)
         if self.options.clock:
             return
@@ -149,6 +149,16 @@ class Replay:
         name, (cycle, what) = min(dump.losses.serious.items(), key=lambda item: item[1])
         cycle += bool(_of(self.edges, dataset))
         return f"whole cycles cannot follow {dump.path} exactly: '{name}' {what} in cycle {cycle}; {NO_CLOCK}"
+
+    def _input(self, port: Port, plane: int) -> Values:
+        array = self._stacked(self.given, port, plane)
+        for number, (dump, length) in enumerate(zip(self.given, self.lengths(self.given), strict=True)):
+            array[number, length:] = array[number, length - 1]
+            if edges := _of(self.edges, number):
+                turned = sum(bit for name, bit in edges if name == port.name)
+                before = dump.first_known[port.name] if plane else dump.first_inputs[port.name] ^ turned
+                array[number, 0] = as_values(words_of([before], port.width), port.width)[0]
+        return array
 
     def _stacked(self, dumps: Sequence[Dump], port: Port, plane: int) -> Values:
         """Plane 0 has the values, and plane 1 the bits that are known."""

@@ -174,6 +174,7 @@ struct waveform {
     uint64_t *column;      /* and that word of each node, so that they lie close */
     int64_t node_count;
     int64_t is_first;
+    int64_t to_upper; /* with --xprop, how far each bit's upper bound lies after it; else 0 */
 };
 
 static char *print_time(char *to, uint64_t time) {
@@ -186,20 +187,26 @@ static char *print_time(char *to, uint64_t time) {
     return to + (digits + TIME_ROOM - start);
 }
 
+/* Mark the steps in which any of these bits changes, for each moment. */
+static inline void mark_changes(const struct waveform *wave, int64_t first, int64_t end, uint64_t *changed) {
+    for (int64_t bit = first; bit < end; bit++) {
+        uint64_t tail = wave->column[wave->nodes[(wave->moments - 1) * wave->bits + bit]];
+        uint64_t before = tail << 1 | wave->last[bit];
+        for (int64_t m = 0; m < wave->moments; m++) {
+            uint64_t now = wave->column[wave->nodes[m * wave->bits + bit]];
+            changed[m] |= now ^ before;
+            before = now;
+        }
+    }
+}
+
 /* Fill `changed`, and add each line's length to the size of its step and moment. */
 static void find_changes(const struct waveform *wave, uint64_t steps, int64_t sizes[64][MOST_MOMENTS]) {
     for (int64_t i = 0; i < wave->count; i++) {
         uint64_t changed[MOST_MOMENTS] = {wave->is_first};
-        for (int64_t bit = wave->starts[i]; bit < wave->starts[i + 1]; bit++) {
-            uint64_t tail = wave->column[wave->nodes[(wave->moments - 1) * wave->bits + bit]];
-            uint64_t before = tail << 1 | wave->last[bit];
-            for (int64_t m = 0; m < wave->moments; m++) {
-                uint64_t now = wave->column[wave->nodes[m * wave->bits + bit]];
-                changed[m] |= now ^ before;
-                before = now;
-            }
-        }
-        int64_t width = wave->starts[i + 1] - wave->starts[i];
+        int64_t first = wave->starts[i], end = wave->starts[i + 1], width = end - first;
+        mark_changes(wave, first, end, changed);
+        if (wave->to_upper) mark_changes(wave, first + wave->to_upper, end + wave->to_upper, changed);
         int64_t length = (width > 1 ? width + 2 : 1) + wave->codes[CODE_ROOM * (i + 1) - 1];
         for (int64_t m = 0; m < wave->moments; m++)
             for (uint64_t left = wave->changed[i * wave->moments + m] = changed[m] & steps; left; left &= left - 1)
@@ -210,7 +217,7 @@ static void find_changes(const struct waveform *wave, uint64_t steps, int64_t si
 static void print_variable(const struct waveform *wave, int64_t i, int64_t m, char *ends[64][MOST_MOMENTS]) {
     const int32_t *nodes = wave->nodes + m * wave->bits + wave->starts[i];
     const uint64_t *column = wave->column;
-    int64_t width = wave->starts[i + 1] - wave->starts[i];
+    int64_t width = wave->starts[i + 1] - wave->starts[i], to_upper = wave->to_upper;
     char code[CODE_ROOM];
     memcpy(code, wave->codes + CODE_ROOM * i, CODE_ROOM);
     for (uint64_t left = wave->changed[i * wave->moments + m]; left; left &= left - 1) {
@@ -218,6 +225,8 @@ static void print_variable(const struct waveform *wave, int64_t i, int64_t m, ch
         char *to = ends[step][m];
         if (width > 1) *to++ = 'b';
         for (int64_t bit = width; bit--;) *to++ = '0' + (column[nodes[bit]] >> step & 1);
+        for (int64_t bit = 0; to_upper && bit < width; bit++)
+            if ((column[nodes[bit]] ^ column[nodes[bit + to_upper]]) >> step & 1) to[-1 - bit] = 'x';
         if (width > 1) *to++ = ' ';
         memcpy(to, code, CODE_ROOM);
         ends[step][m] = to + code[CODE_ROOM - 1];

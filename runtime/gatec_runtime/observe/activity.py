@@ -2,9 +2,11 @@
 
     file     = (SAIFILE header instance)
     instance = (INSTANCE name [(NET net...)] instance...)
-    net      = (name (T0 time) (T1 time) (TX 0) (TC changes) (IG 0))
+    net      = (name (T0 time) (T1 time) (TX time) (TC changes) (IG 0))
 
 This is the part of IEEE 1801's backward SAIF that OpenSTA reads. It uses only top-level ports and the pins of cells.
+
+With `--xprop`, a net is three signals: its two bounds, and their difference, which is 1 while it is unknown.
 """
 
 from __future__ import annotations
@@ -20,7 +22,7 @@ from numpy.typing import NDArray
 
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.observe.clock import Clock
-from gatec_runtime.observe.cone import Circuit, for_engines
+from gatec_runtime.observe.cone import Circuit, for_engines, with_differences
 from gatec_runtime.observe.evaluator import Evaluator
 from gatec_runtime.observe.observer import Stretch
 from gatec_runtime.observe.selection import NetIndex, Variable
@@ -52,7 +54,9 @@ class Activity:
         index = NetIndex(bundle.plan, bundle.probes, cell_pins=True)
         self._selection = index.find(patterns, "--saif-nets") if patterns else index.everything()
         circuit = Circuit(bundle)
-        cone = circuit.cone(self._selection.nets("--saif"), clock.moments, "--saif")
+        cone = circuit.cone(circuit.with_upper_bounds(self._selection.nets("--saif")), clock.moments, "--saif")
+        self._has_unknowns = bundle.plan.has_unknowns
+        cone = with_differences(cone) if self._has_unknowns else cone
         self.evaluator = Evaluator(circuit, cone)
         self._nodes, self._count_of = _distinct_columns(self.evaluator.results)
         self._high = np.zeros((self._nodes.shape[1], 2), np.uint64)
@@ -97,15 +101,24 @@ class Activity:
         self._duration += cycles * durations.sum()
 
     def finish(self) -> list[str]:
-        lines = self._saif()
+        high, unknown, changes = self._totals()
+        lines = self._saif(high.tolist(), unknown.tolist(), changes.tolist())
         while some := list(islice(lines, _LINES_AT_ONCE)):
             self._file.write("\n".join([*some, ""]).encode("ascii"))
-        return self._coverage()
+        return self._coverage((changes == 0).tobytes())
 
-    def _saif(self) -> Iterator[str]:
+    def _totals(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.int64]]:
+        """Each bit's time at 1, its time unknown, and its changes between 0 and 1."""
+        high = (self._high.astype(object) @ np.array([1, 1 << 64], object))[self._count_of]
+        changes = self._changes[self._count_of]
+        if not self._has_unknowns:
+            return high, np.zeros_like(changes), changes
+        # Between 0 and 1 both bounds change. To or from x, one does, and so does their difference.
+        lower, upper, difference = np.split(changes, 3)
+        return high[: len(lower)], high[2 * len(lower) :], (lower + upper - difference) // 2
+
+    def _saif(self, high: Sequence[int], unknown: Sequence[int], changes: Sequence[int]) -> Iterator[str]:
         duration = self._duration
-        high = (self._high.astype(object) @ np.array([1, 1 << 64], object))[self._count_of].tolist()
-        changes = self._changes[self._count_of].tolist()
         yield "(SAIFILE"
         yield '(SAIFVERSION "2.0")'
         yield '(DIRECTION "backward")'
@@ -125,13 +138,12 @@ class Activity:
                 name = _legal(variable.name)
                 for bit, index in enumerate(variable.indices, variable.first):
                     select = f"\\[{index}\\]".replace("-", "$2d") if variable.bounds else ""
-                    times = f"(T0 {duration - high[bit]}) (T1 {high[bit]}) (TX 0)"
+                    times = f"(T0 {duration - high[bit] - unknown[bit]}) (T1 {high[bit]}) (TX {unknown[bit]})"
                     yield f"  ({name}{select} {times} (TC {changes[bit]}) (IG 0))"
             yield ")"
         yield "))"
 
-    def _coverage(self) -> list[str]:
-        still = (self._changes[self._count_of] == 0).tobytes()
+    def _coverage(self, still: bytes) -> list[str]:
         wires = [variable for variable in self._selection.listed if not variable.is_cell_pin]
         wires = [wire for wire in wires if not self._is_power(wire, still)]
         bits = sum(wire.width for wire in wires)

@@ -23,6 +23,7 @@ LAST_STAGE = (1 << 31) - 1
 MOST_NODES = 60_000_000
 
 _ADDRESS_BITS = 32
+_A_XOR_B = 0xF0 ^ 0xCC
 _NODE = np.dtype([("a", "i4"), ("b", "i4"), ("c", "i4"), ("kind", "u2"), ("table", "u2"), ("stage", "i4")])
 _READ = np.dtype([("word", "i4"), ("address", "i4", _ADDRESS_BITS)])
 _Found = ffi.structure("observe.c:cone", "nodes reads node_count read_count")
@@ -61,6 +62,10 @@ class Circuit:
             upper[nets[:, 0] == block, 2] = probe.structure.upper[nets[nets[:, 0] == block, 2]]
         return upper
 
+    def with_upper_bounds(self, nets: Indices) -> Indices:
+        """These rows and then, with `--xprop`, those of their upper bounds."""
+        return np.concatenate([nets, self.upper_bounds(nets)]) if self.plan.has_unknowns else nets
+
     def cone(self, nets: Indices, steps: int, option: str) -> Cone:
         """`nets` has a block, an instance and a net in each row. `steps` is 1 for step 1 alone, or 3 for a cycle."""
         nets = np.ascontiguousarray(nets, np.int32)
@@ -80,6 +85,17 @@ class Circuit:
             )
         finally:
             self.library.free_cone(found)
+
+
+def with_differences(cone: Cone) -> Cone:
+    """One with half as many results again: where each of the first half differs from its place in the second."""
+    lower, upper = np.split(cone.results.astype(np.int64), 2, axis=1)
+    pairs, places = np.unique((lower << 32 | upper).ravel(), return_inverse=True)
+    gates = np.zeros(len(pairs), _NODE)
+    gates["kind"], gates["table"], gates["a"], gates["b"] = GATE, _A_XOR_B, pairs >> 32, pairs & 0xFFFFFFFF
+    gates["stage"] = np.maximum(cone.nodes["stage"][gates["a"]], cone.nodes["stage"][gates["b"]])
+    results = np.hstack([cone.results, len(cone.nodes) + places.reshape(lower.shape)]).astype(np.int32)
+    return Cone(np.concatenate([cone.nodes, gates]), cone.reads, results)
 
 
 def for_engines(circuit: Circuit, cone: Cone, counted: Indices) -> Toggling:

@@ -29,7 +29,7 @@ _PLAIN_SCOPE = re.compile(_PLAIN_NAME.pattern + r"(\[-?[0-9]+\])*")
 _CODE_LETTERS = string.ascii_letters
 _CODE_ROOM = 8  # as in native/observe_lanes.c
 _Waveform = ffi.structure(
-    "observe_lanes.c:waveform", "nodes moments bits count starts codes last changed column node_count is_first"
+    "observe_lanes.c:waveform", "nodes moments bits count starts codes last changed column node_count is_first to_upper"
 )
 
 
@@ -45,10 +45,11 @@ class Trace:
         self._top = bundle.plan.top
         self._selection = _choose(bundle, patterns, clock.names)
         circuit = Circuit(bundle)
-        self.evaluator = Evaluator(circuit, circuit.cone(self._selection.nets("--trace"), clock.moments, "--trace"))
+        nets = circuit.with_upper_bounds(self._selection.nets("--trace"))
+        self.evaluator = Evaluator(circuit, circuit.cone(nets, clock.moments, "--trace"))
         variables = self._selection.listed
         self._codes = {variable.first: code for variable, code in zip(variables, _codes(), strict=False)}
-        self._changes = _Changes(self.evaluator, self._codes)
+        self._changes = _Changes(self.evaluator, self._codes, self._selection.bits)
         self._written = range(0)
         self._end = 0
 
@@ -100,13 +101,13 @@ class Trace:
 class _Changes:
     """A `struct waveform`, with all that it points to."""
 
-    def __init__(self, evaluator: Evaluator, codes: Mapping[int, str]) -> None:
-        """`codes` is by each variable's first bit."""
+    def __init__(self, evaluator: Evaluator, codes: Mapping[int, str], end: int) -> None:
+        """`codes` is by each variable's first bit. Any results from `end` on are the upper bounds of those before."""
         self._lanes, (moments, bits) = evaluator.lanes, evaluator.results.shape
         endings = "".join(f"{code}\n".ljust(_CODE_ROOM - 1) + chr(len(code) + 1) for code in codes.values())
         self._arrays: dict[str, NDArray[Any]] = {
             "nodes": evaluator.results,
-            "starts": np.array([*codes, bits], np.int64),
+            "starts": np.array([*codes, end], np.int64),
             "codes": np.frombuffer(endings.encode(), np.uint8),
             "last": np.zeros(bits, np.uint8),
             "changed": np.zeros(moments * len(codes), np.uint64),
@@ -114,7 +115,7 @@ class _Changes:
         }
         addresses = {name: array.ctypes.data for name, array in self._arrays.items()}
         self._record = _Waveform(moments=moments, bits=bits, count=len(codes), is_first=True, **addresses)
-        self._record.node_count = len(self._lanes.values)
+        self._record.node_count, self._record.to_upper = len(self._lanes.values), bits - end
         self._text = np.empty(0, np.uint8)
 
     def texts(self, times: NDArray[np.int64]) -> Iterator[Any]:

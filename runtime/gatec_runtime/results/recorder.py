@@ -17,6 +17,7 @@ from gatec_runtime.bundle.plan import Port
 from gatec_runtime.errors import InputError
 from gatec_runtime.formats.npy_writer import ArrayWriter, FolderWriter, Layout, NpyWriter, NpzWriter, file_name
 from gatec_runtime.formats.text_writer import TextWriter, write_memories, write_waveform
+from gatec_runtime.formats.unknowns import split_twins
 from gatec_runtime.formats.vcd import fst
 from gatec_runtime.inputs.scenario import Scenario
 from gatec_runtime.observe.clock import Clock
@@ -166,11 +167,10 @@ class Recorder:
     def _vector_file(self, path: FileName | None, ports: Iterable[Port]) -> Callable[[], ArrayWriter] | None:
         if path is None:
             return None
-        widths = {port.name: port.width for port in ports}
         layouts = self._layouts(ports)
         kind = _vector_kind(path, self._scenario)
         if kind == "folder":
-            folder = self._stack.enter_context(contextlib.closing(FolderDraft(path, set(map(file_name, widths)))))
+            folder = self._stack.enter_context(contextlib.closing(FolderDraft(path, set(map(file_name, layouts)))))
             self._drafts.append(folder)
             return lambda: FolderWriter(folder, layouts)
         draft = self._waveform_draft(path) if kind in _WAVEFORMS else self._draft(path)
@@ -181,11 +181,12 @@ class Recorder:
             from gatec_runtime.formats.csv_vectors import write_csv
 
             plan = self._scenario.plan
+            widths = {port.name: port.width for port in (*plan.inputs, *plan.outputs)}
+            values, unknowns = split_twins(arrays, plan)
             if kind in _WAVEFORMS:
-                write_waveform(draft.file, arrays, widths, plan, self._scenario.cycles)
+                write_waveform(draft.file, values, unknowns, widths, plan, self._scenario.cycles)
             else:
-                ports = [*plan.clocks, *(port.name for port in (*plan.inputs, *plan.outputs))]
-                write_csv(draft.name, arrays, widths, self._scenario.datasets.start, ports)
+                write_csv(draft.name, values, widths, self._scenario.datasets.start, [*plan.clocks, *widths], unknowns)
 
         return lambda: TextWriter(draft, layouts, write)
 

@@ -54,6 +54,7 @@ class Dump:
     """When each cycle's clock rose or, with no clock, its inputs changed."""
     start_time: float = 0
     first_inputs: dict[str, int] = field(default_factory=dict)
+    first_known: dict[str, int] = field(default_factory=dict)
     first_edges: dict[Edge, bool] = field(default_factory=dict)
     """The edges that clocks may have had as the dump starts, and whether it lists a level before them."""
 
@@ -120,7 +121,8 @@ class _Sampler:
             self._has_started |= bool(len(marks))
         samples = {port: changes.before(ends) for port, changes in ports.items()}
         for port, sample in samples.items():
-            self.checksums[port] = zlib.crc32(sample.values.tobytes(), self.checksums[port])
+            rows = np.hstack([sample.values, sample.known]) if self._plan.has_unknowns else sample.values
+            self.checksums[port] = zlib.crc32(rows.tobytes(), self.checksums[port])
         return ports, marks, samples
 
     def record(self, window: Window, dump: Dump, spool: Spool) -> None:
@@ -169,6 +171,7 @@ class _Sampler:
     def _note_start(self, ports: Mapping[str, Changes], moment: int, dump: Dump) -> None:
         after = np.array([moment + 1])
         dump.first_inputs = {port.name: to_int(ports[port.name].before(after).values) for port in self._inputs}
+        dump.first_known = {port.name: to_int(ports[port.name].before(after).known) for port in self._inputs}
         edges = [(clock, 1, 0) for clock in self.clocks[:1]] or [
             (port.name, port.sensitivity.rising, port.sensitivity.falling) for port in self._inputs if port.sensitivity
         ]

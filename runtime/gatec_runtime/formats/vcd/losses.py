@@ -24,11 +24,15 @@ class Losses:
         self.harmless_pulses: dict[str, int] = {}
         self.has_changes_at_edges = False
         self._inputs = [port for port in plan.inputs if port.used]
+        self._clock = plan.clocks[0] if plan.has_unknowns and plan.clocks else None
+        self._first_doubt: int | None = None
         self._toggled: dict[str, Words] = {}
         """The bits that have changed in the cycle that the last window left open."""
 
     def look(self, window: Window, ports: Mapping[str, Changes], clock: Changes, rises: Moments, cycle: int) -> None:
         """`cycle` is the one that is open as the window starts."""
+        if self._clock:
+            self._look_at_clock(self._clock, clock, rises, cycle)
         for port in self._inputs:
             if port.name not in ports or port.name in self.serious:
                 continue
@@ -52,6 +56,14 @@ class Losses:
                 self.serious[port.name] = int(pulses[0]), "pulses between two clock edges"
             elif pulses.any():  # testbenches often give an input one value and then another before the first edge
                 self.harmless_pulses[port.name] = int(pulses[pulses > 0][0])
+
+    def _look_at_clock(self, name: str, clock: Changes, rises: Moments, cycle: int) -> None:
+        """gatec's own is never unknown. One that turns so after its last rise, as at `$dumpoff`, does no harm."""
+        doubts = clock.moments[1:][clock.known[1:, 0] == 0]
+        if self._first_doubt is None and len(doubts):
+            self._first_doubt = cycle + int(np.searchsorted(rises, doubts[0]))
+        if self._first_doubt is not None and self._first_doubt < cycle + len(rises):
+            self.serious[name] = self._first_doubt, "becomes unknown"
 
     def _toggles(self, port: Port, sense: Sensitivity, changes: Changes, window: Window) -> tuple[Words, Words]:
         """The bits that each change turns over, and those that count as turned over before the first."""
