@@ -141,6 +141,8 @@ def _add_checks(group: Any) -> None:
     add = group.add_argument
     add("--expect", metavar="FILE", nargs="+", action="extend", help="compare every cycle of every data set")
     add("--compare-from", metavar="N", type=int, help="compare nothing before cycle N")
+    nets_help = "also compare these inner nets with an --expect waveform, and name the first that differs"
+    add("--compare-nets", metavar="PATTERN", action="append", help=nets_help)
     add("--tohost", metavar="PATTERN", help="a data set ends when it writes its ELF file's tohost there; 1 passes")
     add("--until", metavar="PORT", help="a data set ends when this output is not 0; --cycles is the time-out")
     add("--pass", dest="pass_", metavar="PORT=VALUE", type=_port_value, action="append", help="and passes with this")

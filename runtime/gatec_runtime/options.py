@@ -41,6 +41,7 @@ _LIMITS = {
 }
 _NEEDS = {
     "compare_from": "expect",
+    "compare_nets": "expect",
     "trace_nets": "trace",
     "trace_cycles": "trace",
     "saif_nets": "saif",
@@ -80,7 +81,7 @@ _FORMS: list[tuple[tuple[str, ...], Callable[[Any], bool], str]] = [
     (("hold", "pass_", "clock"), _is_by_name, "a mapping from port names to numbers"),
     (("images", "image_base", "deposit", "dump"), _is_by_name, "a mapping with patterns as its keys"),
     (("reset",), lambda value: _is_names(value) or _is_by_name(value), "port names, or a mapping from them to 0 or 1"),
-    (("trace_nets", "saif_nets"), _is_names, "a pattern or a list of them"),
+    (("compare_nets", "trace_nets", "saif_nets"), _is_names, "a pattern or a list of them"),
     (("init", "until", "tohost", "device", "target", "vcd_scope"), lambda value: isinstance(value, str), "a string"),
     (("hang_timeout",), lambda value: isinstance(value, numbers.Real), "a number"),
 ]
@@ -107,6 +108,7 @@ class Options:
 
     expect: Vectors | None = None
     compare_from: int = 0
+    compare_nets: Sequence[str] | str = ()
     until: str | None = None
     tohost: str | None = None
     pass_: ByName[int] = ()
@@ -161,8 +163,8 @@ class Options:
             raise InputError(f"--hang-timeout must be more than 0 seconds, not {self.hang_timeout}")
         if not isinstance(self.period, numbers.Real) or not 0.01 <= self.period <= 1e9:
             raise InputError(f"--period takes nanoseconds, from 0.01 to 1e9, not {self.period!r}")
-        if self.resume and (self.trace or self.saif):
-            raise InputError("--trace and --saif cannot go on from a checkpoint; leave out --resume")
+        if self.resume and (self.trace or self.saif or self.compare_nets):
+            raise InputError("--compare-nets, --trace and --saif cannot go on from a checkpoint; leave out --resume")
 
     def _check_forms(self) -> None:
         """Python callers can pass anything; the command line's parser cannot."""

@@ -97,6 +97,14 @@ class FlatNetlist:
         """Of the flip-flop or latch that holds it."""
         return self._in_instance(net, "state")
 
+    def instance(self, net: int) -> str | None:
+        """The path of the innermost module instance that has a name for it and so, unless it is a port, drives it."""
+        block, instance, own = self.places(np.array([net]))[0].tolist()
+        probe = self._probes[block]
+        owners = probe.start.searchsorted(np.flatnonzero(probe.nets == own), "right") - 1
+        scopes = [probe.scopes[scope] for scope in probe.scope[owners].tolist()]
+        return ".".join((*probe.scope_paths[instance], *max(scopes, key=len, default=()))) or None
+
     def source(self, net: int) -> str | None:
         """Where its driver is written, as `file:line`."""
         block, _, own = self.places(np.array([net]))[0]

@@ -24,7 +24,7 @@ def replay_lines(start: list[str], options: Options, failure: Result, cycles: in
     """`start` is the program and the bundle. There is no command for a run on arrays that are not in files."""
     if options.trace or not is_in_files(options):
         return []
-    cycle = failure.mismatch.cycle if failure.mismatch else failure.cycle
+    cycle = failure.cycle if failure.wrong_from is None else failure.wrong_from
     trace = ["--trace", f"dataset{failure.dataset}.vcd", "--trace-cycles", window_around(cycle, cycles)]
     command = shlex.join(
         [*start, *input_words(options), "--select", f"{failure.dataset}:{failure.dataset + 1}", *trace]
@@ -59,6 +59,8 @@ def _settings(options: Options) -> Iterator[tuple[str, str]]:
     for name in ("hold", "reset", "pass_", "image_base", "deposit"):
         for port, value in pairs(options.resets if name == "reset" else getattr(options, name)):
             yield name, f"{port}={int(value):{'d' if abs(value) < 256 else '#x'}}"
+    for pattern in several(options.compare_nets):
+        yield "compare_nets", pattern
     for port, times in pairs(options.clock):
         yield "clock", f"{port}={':'.join(str(time).removesuffix('.0') for time in np.ravel(times).tolist())}"
     for pattern, image in pairs(options.images):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
@@ -47,6 +47,16 @@ class Mismatch:
 
 
 @dataclass(frozen=True)
+class Difference:
+    """The first that `--compare-nets` found."""
+
+    cycle: int
+    net: str
+    driver: str | None
+    source: str | None
+
+
+@dataclass(frozen=True)
 class Result:
     """One data set's."""
 
@@ -62,9 +72,16 @@ class Result:
     unknown_sources: list[str] | None = None
     unknown_bits: tuple[str | None, int] | None = None
     """The output whose unknown bits failed it, or None for `--tohost`; and those bits."""
+    first_difference: Difference | None = None
+
+    @property
+    def wrong_from(self) -> int | None:
+        """The first cycle in which a compared value was wrong."""
+        return min((each.cycle for each in (self.mismatch, self.first_difference) if each), default=None)
 
     def entry(self) -> dict[str, Any]:
         entry = {**vars(self), "mismatch": self.mismatch and self.mismatch.entry(), "unknown_bits": None}
+        entry["first_difference"] = self.first_difference and vars(self.first_difference)
         return {key: value for key, value in entry.items() if value not in (None, "")}
 
 
@@ -74,6 +91,20 @@ class Results:
     def __init__(self, scenario: Scenario, verdicts: Verdicts) -> None:
         self._scenario, self._verdicts = scenario, verdicts
         self.failures = [_failure(scenario, verdicts, row) for row in verdicts.failures().tolist()]
+
+    def add_differences(self, found: Mapping[int, Difference]) -> None:
+        """A difference in an inner net fails a data set as a mismatch does."""
+        scenario, failed, lengths = (
+            self._scenario,
+            {each.dataset: each for each in self.failures},
+            self._verdicts.lengths(),
+        )
+        for dataset, first in found.items():
+            cycle = int(lengths[dataset - scenario.datasets.start]) - 1 if scenario.has_endings else first.cycle
+            known = failed.get(dataset) or Result(dataset, scenario.name(dataset), "fail", cycle)
+            reason = "; ".join(filter(None, [known.reason, f"net {first.net} differs in cycle {first.cycle}"]))
+            failed[dataset] = replace(known, status="fail", reason=reason, first_difference=first)
+        self.failures = [failed[dataset] for dataset in sorted(failed)]
 
     def all(self) -> list[Result]:
         failed = {result.dataset: result for result in self.failures}
@@ -176,7 +207,8 @@ def describe_checks(scenario: Scenario, results: Results, compared_bits: int, li
     checks: dict[str, Any] = {}
     total, failures = len(scenario.datasets), results.failures
     if scenario.expected:
-        checks |= {"matching": total - sum(bool(each.mismatch) for each in failures), "compared_bits": compared_bits}
+        wrong = sum(each.wrong_from is not None for each in failures)
+        checks |= {"matching": total - wrong, "compared_bits": compared_bits}
     if scenario.expected or scenario.has_endings:
         counts = Counter(result.status for result in failures)
         checks |= {"passed": total - len(failures), "failed": counts["fail"], "timed_out": counts["timeout"]}
@@ -205,7 +237,9 @@ def speed_line(report: dict[str, Any]) -> str:
 
 def first_failure(results: Results) -> Result | None:
     """The one to look at first: the earliest mismatch, or else the first that failed, or else a time-out."""
-    return min(results.failures, key=lambda r: (r.mismatch.cycle if r.mismatch else np.inf, r.status), default=None)
+    return min(
+        results.failures, key=lambda r: (np.inf if r.wrong_from is None else r.wrong_from, r.status), default=None
+    )
 
 
 def failure_lines(scenario: Scenario, results: Results) -> Iterator[str]:

@@ -30,6 +30,7 @@ from gatec_runtime.workers.loaded import LoadedChip
 from gatec_runtime.workers.placement import Seat, datasets_that_fit, demands, place, wants_gpus
 
 if TYPE_CHECKING:
+    from gatec_runtime.run.compared_nets import ComparedNets
     from gatec_runtime.workers.mpi import MpiCrew
 
 T = TypeVar("T")
@@ -96,6 +97,8 @@ def _launch(bundle: Bundle, options: Options, keep_outputs: bool, command: list[
     with contextlib.ExitStack() as stack:
         scenario = scenario_of(bundle, options)
         recorder = Recorder(bundle, scenario, options, stack)
+        nets = _compared_nets(bundle, scenario, options)
+        recorder.observers += [nets.observer] if nets else []
         count = len(scenario.datasets)
         seats = place(bundle, ranks.hosts, options, count) if ranks else local_seats(bundle, options, count)
         at_once = _batch_size(bundle, scenario, options, seats)
@@ -120,6 +123,9 @@ def _launch(bundle: Bundle, options: Options, keep_outputs: bool, command: list[
 
             found, causes = explain(bundle, chip, scenario, options, results, command)
             facts |= found
+        if nets:
+            counts, differences = nets.explain(chip, results)
+            facts, causes = facts | counts, causes + differences
         chip.unload()
 
         listing = keep_outputs or options.report is not None
@@ -134,6 +140,14 @@ def _launch(bundle: Bundle, options: Options, keep_outputs: bool, command: list[
     lines = [*notes, *report.failure_lines(scenario, results), *causes, *replay, *report.extent_lines(results)]
     lines += [report.speed_line(facts), *totals]
     return Outcome("\n".join(lines), facts, recorder.outputs, 1 if failure else 0)
+
+
+def _compared_nets(bundle: Bundle, scenario: Scenario, options: Options) -> ComparedNets | None:
+    if not options.compare_nets:
+        return None
+    from gatec_runtime.run.compared_nets import ComparedNets
+
+    return ComparedNets(bundle, scenario, options)
 
 
 def _checkpoints(
