@@ -15,7 +15,10 @@ from gatec_runtime.options import Options, Span, flag
 from gatec_runtime.support.files import FileName
 
 MODELS = ("stuck-at", "flip")
-NOT_FOR_FAULTS = ("expect", "compare_from", "output", "save_stimulus", "dump", "junit", "saif", "saif_nets")
+NOT_FOR_FAULTS = (
+    *("expect", "compare_from", "compare_nets"),
+    *("output", "save_stimulus", "dump", "junit", "saif", "saif_nets"),
+)
 """Options of a run. The good machine gives the expected values, and there are no outputs to keep."""
 
 

@@ -51,7 +51,7 @@ def scope_matches(scope: Scope, name: str) -> bool:
     return f".{'.'.join(scope)}".casefold().endswith(f".{name}".casefold())
 
 
-def read_header(cursor: Cursor, ports: Collection[str], scope_name: str | None) -> Header:
+def read_header(cursor: Cursor, ports: Collection[str], scope_name: str | None, all_scopes: bool = False) -> Header:
     """Leaves the cursor at the changes."""
     header, stems = Header(), {*map(stem, ports), CYCLE_NAME}
     scope: Scope = ()
@@ -72,7 +72,7 @@ def read_header(cursor: Cursor, ports: Collection[str], scope_name: str | None) 
         elif keyword == b"upscope":
             count = len({stem(variable.name) for variable in header.scopes.get(scope, ())})
             is_wanted = scope_matches(scope, scope_name) if scope_name else count >= max(most, 2)
-            if len(header.scopes) > _MOST_SCOPES and not is_wanted:
+            if len(header.scopes) > _MOST_SCOPES and not (is_wanted or (all_scopes and count)):
                 header.scopes.pop(scope, None)
             scope, most = scope[:-1], max(most, count)
         elif keyword == b"timescale":
