@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,8 +10,9 @@ import pytest
 import gatec
 import gatec_runtime
 from gatec_runtime.bundle import Bundle, packed_program
+from gatec_runtime.engines import host
 from gatec_runtime.engines.cpu import CpuEngine, fastest_engine, supported_targets
-from gatec_runtime.engines.engine import Burst, Setup
+from gatec_runtime.engines.engine import Burst, Random, Setup
 from gatec_runtime.engines.packed import choice
 from gatec_runtime.engines.packed.engine import PackedEngine, words_at
 from gatec_runtime.engines.packed.trial import TrialEngine
@@ -84,6 +86,19 @@ def test_a_busy_run_moves_to_the_lanes_with_its_state_and_memories(folder, monke
     monkeypatch.setattr(TrialEngine, "_move_to_lanes", lambda self: moves.append(move(self)))
     assert_same_ports(chip.run(**options), on_engine("packed", chip.run, **options))
     assert len(moves) == 1
+
+
+def test_a_busy_run_stays_packed_if_the_lanes_would_not_fit_in_memory(folder, monkeypatch):
+    monkeypatch.setattr(choice, "time_of", lambda *_: 1e12)
+    with closing(TrialEngine(Bundle(folder), Setup(TARGETS[0], 0, 1))) as engine:
+        work(engine.current, 100)
+        burst = Burst(100, 1, {port: Random(port) for port in range(4)})
+        with mock.patch.object(host, "free_memory", lambda: 4096):
+            engine.run(burst)
+        assert isinstance(engine.current, PackedEngine)
+        work(engine.current, 100)
+        engine.run(burst)
+        assert isinstance(engine.current, CpuEngine)
 
 
 def session(folder):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.bundle.memories import slices
-from gatec_runtime.engines.cpu.engine import CpuEngine
+from gatec_runtime.engines import host
+from gatec_runtime.engines.cpu.engine import CpuEngine, memory_needed
 from gatec_runtime.engines.engine import Burst, Endings, History, Mismatches, Setup, Until, Watch
 from gatec_runtime.engines.packed import choice
 from gatec_runtime.engines.packed.engine import PackedEngine
@@ -66,7 +67,12 @@ class TrialEngine:
             return False
         self._judged = now
         time = choice.time_of(self._setup, now.groups_run - then.groups_run, now.windows_changed - then.windows_changed)
-        return time > self._lane_time * (now.cycles - then.cycles)
+        return time > self._lane_time * (now.cycles - then.cycles) and self._lanes_fit()
+
+    def _lanes_fit(self) -> bool:
+        """They hold each memory 64 times, which the run was not sized for. Half is left for its other processes."""
+        machine, needed = host.survey(with_gpus=False), memory_needed(self._bundle, self._setup)
+        return all(2 * needed <= free for free in (machine.free_memory, machine.process_memory) if free is not None)
 
     def _move_to_lanes(self) -> None:
         packed, lanes, plan = self.current, CpuEngine(self._bundle, self._setup), self._bundle.plan
