@@ -23,7 +23,7 @@ struct kernel {
     const chunk *chunks;
     int64_t step_count;
     const int32_t *steps;                 /* a chunk's number, or the inverse of a read's */
-    const int32_t *guard_start, *guards;  /* as in cpu/program.py; null guards if nothing is to be skipped */
+    const int32_t *guard_start, *guards;  /* as in cpu_program.py; null guards if nothing is to be skipped */
     const int32_t *touch_start, *touched; /* likewise; null if the state stays in cache */
     const struct access *reads;
     int64_t write_count;
@@ -58,7 +58,7 @@ struct conditions {
     const int32_t *signals;  /* [row][instance] */
 };
 
-/* A kernel's second version, as `Busy` in cpu/program.py describes it. */
+/* A kernel's second version, as `Busy` in bundle/cpu_program.py describes it. */
 struct busy {
     const struct wiring *wiring;
     struct conditions inputs, slots;

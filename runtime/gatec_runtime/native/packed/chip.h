@@ -7,7 +7,7 @@
 
 struct chip;
 
-/* From what engines/packed/image.py makes, which is copied. Null if it is no such image, or memory runs out. */
+/* From what engines/packed/flat.py makes, which is copied. Null if it is no such image, or memory runs out. */
 struct chip *gatec_open(const void *image, size_t size);
 void gatec_close(struct chip *chip);
 
