@@ -20,7 +20,7 @@ import tarfile
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ _TRIAL_CYCLES = 32
 _TIMED_SECONDS = 2
 _SUITES_SHARE = 0.6  # of the time, so that a slow suite cannot starve the benchmarks
 _TESTS_SECONDS = 90  # after which a test is taken to hang
+_SHARES = 4  # a benchmark may take one of these in the time that is left, so that a hang spares the later ones
 _FIGURES = ("gates", "datasets", "cycles", "parts", "device_name", "target", "seconds", "evaluations_per_second")
 
 
@@ -94,9 +95,8 @@ def main() -> int:
             return 3
         save(benchmarks=[])
         run_suite(kit, arguments.k, lambda suite: save(suite=suite))
-        for job in json.loads((kit.folder / JOBS).read_text()):
-            for result in run_ways(kit, job):
-                save(benchmarks=[*results["benchmarks"], result])
+        for result in run_jobs(kit, json.loads((kit.folder / JOBS).read_text())):
+            save(benchmarks=[*results["benchmarks"], result])
     save(passed=all(each["passed"] for each in (results["suite"], *results["benchmarks"])))
     print("all passed" if results["passed"] else f"some failed; see {arguments.results}")
     return 0 if results["passed"] else 1
@@ -146,11 +146,18 @@ def _summary(tests: dict[str, dict[str, str]]) -> dict[str, Any]:
     return {"passed": bool(tests) and not not_passed, "tests": len(tests), "not_passed": not_passed, "each": tests}
 
 
-def run_ways(kit: Kit, job: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def run_jobs(kit: Kit, jobs: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    runs = [run for job in jobs for run in _each_way(job)]
+    for done, run in enumerate(runs):
+        now = time.monotonic()
+        yield run_job(replace(kit, deadline=now + (kit.deadline - now) / min(_SHARES, len(runs) - done)), run)
+
+
+def _each_way(job: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """As gatec would choose, and then with each of the job's `ways`: a setting of the environment."""
-    yield run_job(kit, job)
+    yield job
     for way in job.get("ways", ()):
-        yield run_job(kit, job | {"name": f"{job['name']}, {way}", "variables": dict([way.split("=")])})
+        yield job | {"name": f"{job['name']}, {way}", "variables": dict([way.split("=")])}
 
 
 def run_job(kit: Kit, job: dict[str, Any]) -> dict[str, Any]:
