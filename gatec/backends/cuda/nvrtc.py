@@ -56,7 +56,7 @@ def _compile(name: str, source: str, options: tuple[str, ...]) -> tuple[bytes, b
         (status,) = _bindings().nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
         log = _fetch("ProgramLog", program).replace(b"\0", b"")
         if status:
-            raise RunError(f"NVRTC could not compile {name} ({status.name}):\n{log.decode(errors='replace')[-4000:]}")
+            raise RunError(f"NVRTC could not compile {name} ({status.name}):\n{log.decode(errors='replace')[:4000]}")
         return log, _fetch("CUBIN", program)
     finally:
         _bindings().nvrtcDestroyProgram(program)
