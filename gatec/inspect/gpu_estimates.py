@@ -96,7 +96,8 @@ def _memory_bytes(bundle: Bundle, layout: Layout) -> int:
     if not bundle.is_older:
         return layout.total_bytes()
     own = older.module(bundle, ".bundle").Bundle(bundle.folder)
-    return int(older.module(bundle, ".cuda").memory_needed(own, layout.setup))
+    engine = older.module(bundle, ".cuda" if bundle.manifest["format"] == 2 else ".engines.cuda")
+    return int(engine.memory_needed(own, layout.setup))
 
 
 def _work(layout: Layout, build: Build, memory_bytes: int) -> _Work:
