@@ -116,7 +116,7 @@ def _too_narrow(
     if options.device != "auto" or datasets is None or not all(_cpu_target(host, targets) for host in hosts):
         return False
     from gatec_runtime.bundle.cuda_program import load_program
-    from gatec_runtime.engines.cuda.narrow import is_narrow
+    from gatec_runtime.engines.cuda.cards import is_narrow
 
     program, at_once = load_program(bundle), min(datasets, options.datasets_at_once or datasets)
     if narrow := all(is_narrow(part, program, at_once) for part in bundle.plan.parts):

@@ -37,7 +37,7 @@ def compare_with_the_model(folder, datasets, cycles, staging_bytes, variables):
     with (
         mock.patch.dict("os.environ", variables),
         mock.patch("gatec_runtime.engines.cuda.layout.STAGING_BYTES", staging_bytes),
-        mock.patch("gatec_runtime.engines.cuda.memories.STAGING_BYTES", staging_bytes),
+        mock.patch("gatec_runtime.engines.cuda.storage.STAGING_BYTES", staging_bytes),
         closing(CudaEngine(Bundle(folder), setup)) as engine,
     ):
         model.load(engine)

@@ -5,17 +5,17 @@ import pytest
 
 from gatec.backends.cuda import nvrtc
 from gatec.backends.cuda.render import resident_source, support_source
-from gatec_runtime.engines.cuda import endings, limbs, memories, recording, resident, toggles, vectors
+from gatec_runtime.engines.cuda import limbs, resident, storage, toggles, vectors, watching
 from gatec_runtime.errors import RunError
 
 SUPPORT = {
     "Limb": limbs.LIMB,
-    "Access": memories.ACCESS,
+    "Access": storage.ACCESS,
     "PortBits": vectors.PORT_BITS,
-    "WatchedWord": endings.WATCHED_WORD,
+    "WatchedWord": watching.WATCHED_WORD,
     "Node": toggles.NODE,
     "Cone": toggles.CONE,
-    "WatchedSlot": recording.WATCHED_SLOT,
+    "WatchedSlot": watching.WATCHED_SLOT,
 }
 
 

@@ -1,11 +1,14 @@
-"""The GPUs of this machine, and which cubins they can run."""
+"""The GPUs of this machine, which cubins they can run, and whether a run is wide enough for one."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from gatec_runtime.bundle.cuda_program import Program
+from gatec_runtime.bundle.plan import Part, Run
 from gatec_runtime.engines.cuda.context import Context, name_of
 from gatec_runtime.engines.cuda.driver import attribute, call
 from gatec_runtime.errors import RunError
@@ -13,6 +16,10 @@ from gatec_runtime.errors import RunError
 _OLDEST = 75
 _EMBEDDED = {87, 88, 101, 110}  # cubins do not carry over to or from these
 _PROHIBITED, _EXCLUSIVE = 2, 3  # compute modes
+_CPU_WORDS = 8  # of 32 lanes, in one AVX2 operation
+_CPU_NANOSECONDS = 0.33  # for one such: mac8 with 4,096 data sets, on one core of an AMD EPYC
+_GPU_NANOSECONDS = 3  # for an operation that must wait for the one before; estimated from an H100's stall counts
+_WAVE_NANOSECONDS = 1000  # the least that a barrier or a launch with its first loads may take; not measured
 
 
 @dataclass(frozen=True)
@@ -89,3 +96,17 @@ def _describe(ordinal: int) -> Device:
 
 def _capability(ordinal: int) -> int:
     return 10 * attribute(ordinal, "COMPUTE_CAPABILITY_MAJOR") + attribute(ordinal, "COMPUTE_CAPABILITY_MINOR")
+
+
+def is_narrow(part: Part, program: Program, datasets: int) -> bool:
+    """Whether one core would finish the part's cycle before a GPU has been through its longest chain."""
+    on_cpu = 0.0
+    on_gpu: Counter[int] = Counter({-1: _WAVE_NANOSECONDS})
+    for run in part.steps:
+        if isinstance(run, Run):
+            routine = program.kernels[part.wirings[run.wiring].kernel]
+            tiles = -(-(run.stop - run.start) * -(-datasets // 32) // _CPU_WORDS)
+            on_cpu += tiles * routine.operations * _CPU_NANOSECONDS
+            chain = routine.longest_chain * _GPU_NANOSECONDS + len(routine.waves) * _WAVE_NANOSECONDS
+            on_gpu[run.level] = max(on_gpu[run.level], chain)
+    return on_cpu < on_gpu.total()

@@ -11,13 +11,12 @@ from gatec_runtime.bundle.cuda_program import load_program
 from gatec_runtime.engines.cuda.context import Context
 from gatec_runtime.engines.cuda.cycles import Cycles
 from gatec_runtime.engines.cuda.driver import DriverError, call, require_driver
-from gatec_runtime.engines.cuda.endings import Latch
 from gatec_runtime.engines.cuda.gpu import Gpu
 from gatec_runtime.engines.cuda.layout import MAX_THREADS, Layout
-from gatec_runtime.engines.cuda.recording import Recorder
 from gatec_runtime.engines.cuda.storage import Storage
 from gatec_runtime.engines.cuda.toggles import Toggles, bytes_needed
 from gatec_runtime.engines.cuda.vectors import Vectors
+from gatec_runtime.engines.cuda.watching import Latch, Recorder
 from gatec_runtime.engines.engine import Burst, Endings, History, Mismatches, Setup, Toggling, Until, Watch
 from gatec_runtime.errors import RunError
 from gatec_runtime.support.values import Words

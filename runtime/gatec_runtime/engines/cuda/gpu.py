@@ -1,4 +1,4 @@
-"""A GPU with one part's code loaded: what the limbs of the engine share."""
+"""A GPU with one part's code loaded: what the engine's classes share."""
 
 from __future__ import annotations
 

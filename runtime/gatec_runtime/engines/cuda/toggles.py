@@ -10,12 +10,10 @@ from numpy.typing import NDArray
 from gatec_runtime.bundle.cuda_program import BLOCK, LIMB_BITS
 from gatec_runtime.bundle.plan import Indices
 from gatec_runtime.engines.cuda.cycles import Cycles
-from gatec_runtime.engines.cuda.endings import Latch
 from gatec_runtime.engines.cuda.gpu import Gpu
 from gatec_runtime.engines.cuda.limbs import record_type
-from gatec_runtime.engines.cuda.memories import ACCESS
-from gatec_runtime.engines.cuda.recording import slot_table
-from gatec_runtime.engines.cuda.storage import Storage
+from gatec_runtime.engines.cuda.storage import ACCESS, Storage
+from gatec_runtime.engines.cuda.watching import Latch, slot_table
 from gatec_runtime.engines.engine import Toggling
 
 NODE = np.dtype([(name, np.uint32) for name in ("kind", "a", "b", "c")])

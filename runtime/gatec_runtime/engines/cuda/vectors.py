@@ -15,10 +15,10 @@ from gatec_runtime.bundle.plan import Indices, Port
 from gatec_runtime.engines.cuda.context import Address, Context
 from gatec_runtime.engines.cuda.cycles import Cycles, Steps
 from gatec_runtime.engines.cuda.driver import call
-from gatec_runtime.engines.cuda.endings import Latch
 from gatec_runtime.engines.cuda.gpu import Gpu
 from gatec_runtime.engines.cuda.layout import Layout
 from gatec_runtime.engines.cuda.limbs import LIMB, cut_into_limbs
+from gatec_runtime.engines.cuda.watching import Latch
 from gatec_runtime.engines.engine import Burst, Mismatches, Random
 from gatec_runtime.support.values import Values, value_size, word_count
 

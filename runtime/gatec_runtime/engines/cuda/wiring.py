@@ -13,8 +13,7 @@ from gatec_runtime.bundle.plan import Indices, Run
 from gatec_runtime.engines.cuda import ways
 from gatec_runtime.engines.cuda.context import Address, Call
 from gatec_runtime.engines.cuda.gpu import Gpu
-from gatec_runtime.engines.cuda.memories import ACCESS
-from gatec_runtime.engines.cuda.storage import Storage
+from gatec_runtime.engines.cuda.storage import ACCESS, Storage
 
 
 @dataclass(frozen=True)
