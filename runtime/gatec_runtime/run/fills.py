@@ -20,14 +20,20 @@ _FIRST_SEED = 1
 
 
 def try_fills(bundle: Bundle, chip: LoadedChip, scenario: Scenario, failed: Result) -> Fills:
-    """A mismatch is looked at on its own port and in its own cycle; anything else by how the data set ends."""
+    """A mismatch is looked at on its own port and in its own cycle. It is harmless only if no other check varies."""
+    if not failed.mismatch:
+        return _fills(bundle, chip, replace(scenario, expected={}, dumps=[]), failed)
+    names, cycle = (failed.mismatch.port, failed.mismatch.port + UNKNOWN), failed.mismatch.cycle
+    expected = {port: each for port, each in scenario.expected.items() if scenario.plan.outputs[port].name in names}
+    narrow = replace(scenario.unchecked(), expected=expected, compare_from=cycle, cycles=cycle + 1)
+    if (fills := _fills(bundle, chip, narrow, failed)).varies or fills.failed or fills.still_unknown:
+        return fills
+    whole = _fills(bundle, chip, replace(scenario, dumps=[]), failed)
+    return whole if whole.varies and whole.failed else fills
+
+
+def _fills(bundle: Bundle, chip: LoadedChip, scenario: Scenario, failed: Result) -> Fills:
     own = range(failed.dataset, failed.dataset + 1)
-    if failed.mismatch:
-        names, cycle = (failed.mismatch.port, failed.mismatch.port + UNKNOWN), failed.mismatch.cycle
-        expected = {port: each for port, each in scenario.expected.items() if scenario.plan.outputs[port].name in names}
-        scenario = replace(scenario.unchecked(), expected=expected, compare_from=cycle, cycles=cycle + 1)
-    else:
-        scenario = replace(scenario, expected={}, dumps=[])
     lanes = scenario.repeated(own, np.zeros(FILLS, np.int64))
     replace(scenario, fill=Fill(seed=_FIRST_SEED, dataset=failed.dataset)).start(chip, lanes.datasets, own)
     results = Results(lanes, run_again(bundle, chip, lanes, is_started=True).verdicts).all()
