@@ -1,51 +1,22 @@
 """Runs the commands of docs/tutorial.md, and holds each to the output that the page shows."""
 
 import json
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from gatec.designs.processor import model, programs
-from tests.tools import ROOT, need
+from tests.pages import follow
+from tests.tools import need
 
-PAGE = (ROOT / "docs/tutorial.md").read_text()
 RESET_CYCLES = 4
-
-
-def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)
-
-
-def steps():
-    """Each command with its exit status and its output."""
-    for step in re.split(r"^\$ ", "".join(blocks("console")).replace("\\\n", ""), flags=re.MULTILINE)[1:]:
-        command, _, output = step.partition("\n")
-        yield command, int(command.partition("# exit status")[2] or 0), output
-
-
-def pattern(shown):
-    return "".join("(?:.*\n)*" if line == "..." else re.escape(line).replace(r"\.\.\.", ".*") + "\n" for line in shown)
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     need("iverilog")
-    folder = tmp_path_factory.mktemp("walk")
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    for command, status, output in steps():
-        if command.startswith("cd "):
-            folder /= command.removeprefix("cd ")
-            (folder / "look.py").write_text(*blocks("python"))
-            continue
-        done = subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True, text=True)
-        assert done.returncode == status, (command, done.stderr)
-        assert re.fullmatch(pattern(output.splitlines()), done.stdout), (command, done.stdout)
-    return folder
+    return follow("tutorial.md", tmp_path_factory.mktemp("walk"))
 
 
 def predicted(number):
