@@ -62,7 +62,7 @@ class AddressMap:
     def __init__(self, index: MemoryIndex, options: Options) -> None:
         self._index = index
         self._bases: dict[str, int] = {}
-        self._loaded: dict[str, tuple[Program, dict[str, range]]] = {}
+        self._loaded: dict[tuple[str, int], tuple[Program, dict[str, range]]] = {}
         for pattern, base in pairs(options.image_base):
             if not isinstance(base, numbers.Integral) or not 0 <= base < 1 << 64:
                 raise InputError(f"--image-base {pattern} takes an address, such as 0x80000000, not {base!r}")
@@ -85,7 +85,7 @@ class AddressMap:
     def place(self, program: Program, matches: Matches, found: Found) -> int:
         """Note that the program is loaded into these memories, and give their base."""
         base = self._bases.get(matches.paths[found.ranks[0]], program.lowest)
-        _, rooms = self._loaded.setdefault(os.path.realpath(program.path), (program, {}))
+        _, rooms = self._loaded.setdefault(_identity(program), (program, {}))
         for rank in found.ranks:
             rooms[matches.paths[rank]] = addresses(found.memory, base)
             self._unused.pop(matches.paths[rank], None)
@@ -144,11 +144,16 @@ class AddressMap:
         )
 
     def _rooms(self, program: Program, matches: Matches) -> Iterator[tuple[tuple[Found, int], range]]:
-        _, loaded = self._loaded[os.path.realpath(program.path)]
+        _, loaded = self._loaded[_identity(program)]
         for found in matches.found:
             for place, path in enumerate(matches.paths[rank] for rank in found.ranks):
                 if path in loaded or path in self._bases:
                     yield (found, place), loaded.get(path) or addresses(found.memory, self._bases[path])
+
+
+def _identity(program: Program) -> tuple[str, int]:
+    """A raw binary that is loaded at two addresses is two programs, each of which must fit."""
+    return os.path.realpath(program.path), program.lowest
 
 
 def _word_of(program: Program) -> range | None:

@@ -115,6 +115,12 @@ def test_what_cannot_be_loaded_is_refused_with_the_cause(chip, name, data, optio
         chip.run(READ_ALL, **{"images": {"w32.ram": write(name, data)}, **options})
 
 
+def test_a_raw_binary_must_fit_wherever_it_is_loaded(chip):
+    images, bases = {"w32.ram": write("p.bin", bytes(300)), "w8.ram": "p.bin"}, {"w32.ram": 0, "w8.ram": 256}
+    with pytest.raises(InputError, match="lands in no memory"):
+        chip.run(READ_ALL, images=images, image_base=bases)
+
+
 def regression():
     """Programs whose `tohost` lies in different places, inputs that write to it and around it, and their results."""
     random = np.random.default_rng(5)
