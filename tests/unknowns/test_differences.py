@@ -8,6 +8,7 @@ import pytest
 
 from gatec.cli import main
 from gatec_runtime import CheckFailed, Chip, InputError
+from gatec_runtime.inputs import inner_nets
 from tests.tools import need
 
 LIBERTY = """library(l) {
@@ -197,3 +198,30 @@ def test_what_would_compare_nothing_is_refused(chip, own_dump):
         run(expect={"y": [[0] * 20]}, compare_nets="*")
     with pytest.raises(InputError, match="needs --expect"):
         run(compare_nets="*")
+
+
+def test_the_cause_is_followed_from_block_to_block(folder, tmp_path):
+    ladder = "".join(f"XOR x{i}(.A(n[{i}]), .B(d[0]), .Y(n[{i + 1}]));" for i in range(60))
+    stages = "".join(f"wire [1:0] s{i + 1}; stage u{i}(s{i} ^ d[0], s{i + 1});" for i in range(8))
+    chips = []
+    for cell in ("AND", "OR"):
+        (tmp_path / "net.v").write_text(
+            f"module stage(input [1:0] d, output [1:0] q); wire [60:0] n; assign n[0] = 1, q[0] = d[0]; {ladder}\n"
+            f"{cell} z(.A(n[60]), .B(d[1]), .Y(q[1])); endmodule\n"
+            f"module top(input [1:0] d, output [1:0] y); wire [1:0] s0 = d; {stages} assign y = s8; endmodule"
+        )
+        words = [tmp_path / "net.v", "--liberty", folder / "cells.lib", "--top", "top", "--target", "cpu", "--xprop"]
+        chips.append(tmp_path / cell)
+        assert main(["compile", *map(str, words), "-o", str(chips[-1])]) == 0
+    Chip(chips[0]).run(stimulus={"d": [[2, 0, 2]]}, trace=tmp_path / "good.vcd")
+    (result,) = compare(chips[1], tmp_path / "good.vcd", patterns=["s*"])
+    assert result["first_difference"] == difference(1, "s1[1]", "u0.z", 2)
+
+
+def test_a_waveform_for_each_data_set_read_in_small_pieces(folder, chip, own_dump, monkeypatch):
+    monkeypatch.setattr(inner_nets, "_BLOCK_BYTES", 64)
+    late = folder / "late.vcd"
+    Chip(chip()).run(stimulus={"d": [[0] * 13 + [1] * 7], "lost": 0}, trace=late, trace_nets=["*d", "y", "lost", "b.m"])
+    with pytest.raises(CheckFailed) as failed:
+        Chip(chip("AND spare", "OR spare")).run(stimulus=[own_dump, late], expect=[own_dump, late], compare_nets="*")
+    assert [result["first_difference"]["cycle"] for result in failed.value.outputs.report["results"]] == [1, 13]

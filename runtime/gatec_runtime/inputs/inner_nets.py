@@ -52,7 +52,7 @@ class DumpedNets:
         start = next(pieces, b"")
         text = fst.vcd_pieces(dump.path) if fst.is_fst(start) else text_pieces(dump.path, chain([start], pieces))
         cursor = Cursor(dump.path, text)
-        header = read_header(cursor, {tail for net in wanted for tail in _tails(net.path)}, scope_name)
+        header = read_header(cursor, {tail for net in wanted for tail in _tails(net.path)}, scope_name, all_scopes=True)
         # A testbench may have all the ports as well, but only the design has the nets.
         ports = {port.name: port for port in (*plan.outputs, *plan.inputs, *(Port(name, 1) for name in plan.clocks))}
         roots = candidates(dump.path, dump.header, ports, plan.top, scope_name)

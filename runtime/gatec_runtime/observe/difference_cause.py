@@ -12,7 +12,7 @@ from gatec_runtime.observe.netlist import GATE, READ, STORAGE, FlatNetlist
 
 _BUFFERS = (0xF0, 0xCC, 0xAA)
 # What may lie behind a net, from the best evidence against its own driver to the worst.
-_ONLY_AGREEING, _STATE, _DIFFERING = range(3)
+_COPY_OF_AGREEING, _ONLY_AGREEING, _STATE, _DIFFERING = range(4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +27,25 @@ class Driver:
 
 def first_cause(netlist: FlatNetlist, differing: Sequence[int], is_compared: NDArray[np.bool_]) -> int:
     """Gives a place in `differing`. Logic is blamed before state, which may have taken in a value between samples."""
+    if min(differing) <= 1:  # it is constant here, or connected to nothing
+        return differing.index(min(differing))
+    # A block's pins bypass buffers, so what is known of a net must be known of the head of its chain.
     behind, wrong = dict[int, int](), set(differing)
-    for place, net in enumerate(differing):
-        if net <= 1:  # it is constant here, or connected to nothing
-            return place
-        _look_behind(netlist, net, wrong, is_compared, behind)
-    return min(range(len(differing)), key=lambda place: behind[differing[place]])
+    chains = [_chain(netlist, net, wrong, is_compared) for net in differing]
+    wrong.update(head for head, _ in chains)
+    for head, _ in chains:
+        if _is_wire(netlist, head):
+            behind[head] = _COPY_OF_AGREEING
+        _look_behind(netlist, head, wrong, is_compared, behind)
+    return min(range(len(chains)), key=lambda place: (behind[chains[place][0]], chains[place][1]))
+
+
+def _chain(netlist: FlatNetlist, net: int, wrong: Collection[int], is_compared: NDArray[np.bool_]) -> tuple[int, int]:
+    """Back through buffers, short of a net that agrees: where that ends, and how many differing nets it passes."""
+    passed = 0
+    while _is_wire(netlist, net) and ((feeder := _feeders(netlist, net)[0]) in wrong or not is_compared[feeder]):
+        net, passed = feeder, passed + (feeder in wrong)
+    return net, passed
 
 
 def _look_behind(

@@ -34,7 +34,7 @@ class Observing:
             self._watching.watch_state(slots, memories, any(each.sees_all for each in self._observers))
         elif self._observers and scenario.clocks:
             raise InputError(
-                "--trace and --saif cannot follow --clock in a chip with C models; compile it without them"
+                "--trace, --saif and --compare-nets cannot follow --clock in a chip with C models; compile it without"
             )
 
     def after_batch(self, lengths: NDArray[np.int64]) -> None:
