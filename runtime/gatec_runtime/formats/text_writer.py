@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -20,6 +20,7 @@ from gatec_runtime.support.values import Values, to_int
 
 _DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 _PERIOD = 10
+_CYCLES_AT_ONCE = 1 << 12
 
 
 class TextWriter:
@@ -69,17 +70,26 @@ def write_waveform(
         header += [f"$scope module {CYCLE_SCOPE} $end", f"$var integer 64 c {CYCLE_NAME} $end", "$upscope $end"]
     file.write("\n".join([*header, "$enddefinitions $end", ""]).encode(errors="replace"))
     low, high = ("0c\n", "1c\n") if plan.clocks else ("", "")
-    last: dict[str, str] = {}
-    for cycle in range(cycles):
-        now = {code: f"{to_int(arrays[name][0, cycle]):b}" for name, code in codes.items()}
-        for name, array in unknowns.items():
-            if unknown := to_int(array[0, cycle]):
-                now[codes[name]] = binary_digits(to_int(arrays[name][0, cycle]), unknown, widths[name])
-        changes = "".join(f"b{digits} {code}\n" for code, digits in now.items() if last.get(code) != digits)
-        mark = f"#{_PERIOD * cycle + _PERIOD // 2}\n{high}" if high else f"b{cycle:b} c\n"
-        file.write(f"#{_PERIOD * cycle}\n{low}{changes}{mark}".encode())
-        last = now
+    for start in range(0, cycles, _CYCLES_AT_ONCE):
+        changes = dict.fromkeys(some := range(start, min(start + _CYCLES_AT_ONCE, cycles)), "")
+        for name, code in codes.items():
+            for cycle, digits in _changes(arrays[name], unknowns.get(name), widths[name], some):
+                changes[cycle] += f"b{digits} {code}\n"
+        for cycle, text in changes.items():
+            mark = f"#{_PERIOD * cycle + _PERIOD // 2}\n{high}" if high else f"b{cycle:b} c\n"
+            file.write(f"#{_PERIOD * cycle}\n{low}{text}{mark}".encode())
     file.write(f"#{_PERIOD * cycles}\n{low}".encode())
+
+
+def _changes(values: Values, unknown: Values | None, width: int, cycles: range) -> Iterator[tuple[int, str]]:
+    """Those of these cycles in which a port is not as in the one before, with its digits there."""
+    rows = np.arange(cycles.start, cycles.stop)
+    differs = rows == 0
+    for plane in (values,) if unknown is None else (values, unknown):
+        differs |= (plane[0, rows] != plane[0, rows - 1]).reshape(len(rows), -1).any(axis=1)
+    for cycle in rows[differs].tolist():
+        value, doubt = to_int(values[0, cycle]), unknown is not None and to_int(unknown[0, cycle])
+        yield cycle, binary_digits(value, doubt, width) if doubt else f"{value:b}"
 
 
 def _identifier(name: str) -> str:
