@@ -10,6 +10,7 @@ import pytest
 
 import gatec
 from gatec_runtime import CheckFailed, InputError
+from gatec_runtime.formats import text_writer
 from tests.runtime.observe.waves import FALL, PERIOD, RISE, read_saif, read_vcd, settled_times
 from tests.tools import need
 
@@ -48,6 +49,11 @@ def build(folder, text, **options):
 @pytest.fixture(scope="module")
 def chip(tmp_path_factory):
     return build(tmp_path_factory.mktemp("top"), DESIGN)
+
+
+@pytest.fixture(scope="module")
+def rom(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("rom"), ROM)
 
 
 def stimulus(datasets=1):
@@ -101,7 +107,8 @@ def reference(tmp_path_factory):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "vcd", "fst"])
-def test_partly_unknown_values_come_back_bit_for_bit(chip, tmp_path, suffix, caplog):
+def test_partly_unknown_values_come_back_bit_for_bit(chip, tmp_path, suffix, caplog, monkeypatch):
+    monkeypatch.setattr(text_writer, "_CYCLES_AT_ONCE", 16)
     if suffix == "fst":
         need("vcd2fst")
     given = stimulus(3 if suffix == "csv" else 1)
@@ -188,14 +195,13 @@ def test_saif_times_and_toggles_are_those_of_the_waveforms(chip, tmp_path):
     assert all(wanted["y[0]"][key] for key in ("T0", "T1", "TX", "TC"))
 
 
-def test_a_word_that_was_never_written_is_x_and_the_compilers_own_names_never_show(tmp_path):
-    chip = build(tmp_path, ROM)
+def test_a_word_that_was_never_written_is_x_and_the_compilers_own_names_never_show(rom, tmp_path):
     given = {"we": [[1, 0, 0]], "address": [[1, 1, 2]], "d": [[9]]}
-    chip.run(given, trace=tmp_path / "rom.vcd", trace_nets="*", saif=tmp_path / "rom.saif")
+    rom.run(given, trace=tmp_path / "rom.vcd", trace_nets="*", saif=tmp_path / "rom.saif")
     waves, _ = read_vcd(tmp_path / "rom.vcd")
     assert [at(waves["q"], time) for time in (0, RISE, PERIOD, 2 * PERIOD)] == ["xxxx", "1001", "1001", "xxxx"]
     assert waves.keys() == {"clk", "we", "address", "d", "q"}
     assert {name.partition("[")[0] for name in read_saif(tmp_path / "rom.saif")[1]} == waves.keys()
     with pytest.raises(InputError, match="matches no net") as caught:
-        chip.run(given, trace=tmp_path / "rom.vcd", trace_nets="*bounds")
+        rom.run(given, trace=tmp_path / "rom.vcd", trace_nets="*bounds")
     assert str(caught.value).count("bounds") == 1

@@ -3,7 +3,7 @@
     FILE = { WORD | @ADDRESS }, with white space or comments (//, /* */ and #) between
 
 Words fill rising addresses from the lowest, and `@` jumps to a hexadecimal address in either direction. Underscores
-are ignored, `x`, `z` and `?` digits are 0, and where an address is given twice the later word counts.
+are ignored, `x`, `z` and `?` digits are 0 and unknown, and where an address is given twice the later word counts.
 """
 
 from __future__ import annotations
@@ -16,13 +16,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatec_runtime.errors import InputError
-from gatec_runtime.formats.digits import NOT_A_DIGIT, WORD_BITS, Offsets, digit_table, numbers, split
+from gatec_runtime.formats.digits import (
+    NOT_A_DIGIT,
+    WORD_BITS,
+    Offsets,
+    digit_table,
+    every_bit,
+    numbers,
+    split,
+    words_of,
+)
 from gatec_runtime.formats.text import FilePath, decoded, read_text, shown
 
 _COMMENT = re.compile(rb"//[^\n]*|#[^\n]*|/\*.*?(?:\*/|(\Z))", re.DOTALL)
 _SPACE = "".join(map(chr, range(ord(" ") + 1)))
+_UNKNOWN = "xz?"
 _DIGITS = {
-    radix: digit_table({f"{digit:x}": digit for digit in range(radix)} | {"xz?@" + _SPACE: 0}) for radix in (2, 16)
+    radix: digit_table({f"{digit:x}": digit for digit in range(radix)} | {f"{_UNKNOWN}@{_SPACE}": 0})
+    for radix in (2, 16)
 }
 _ADDRESS_BITS = 60
 
@@ -56,6 +67,16 @@ class _Tokens:
             self.refuse(words[:, -1] >> np.uint64(width % WORD_BITS) != 0, too_wide)
         return words
 
+    def unknown(self, radix: int, width: int) -> NDArray[np.uint64]:
+        """As in a literal, a leading `x` stands for all the bits above it."""
+        digit_bits = radix.bit_length() - 1
+        marks = np.frombuffer(self.text.translate(digit_table({_UNKNOWN: 0})), np.uint8) == 0
+        words = numbers(marks * np.uint8(radix - 1), self.starts, self.ends, digit_bits, width)
+        lengths = (self.ends - self.starts) * marks[self.starts]
+        for length in np.unique(lengths[(lengths > 0) & (digit_bits * lengths < width)]).tolist():
+            words[lengths == length] |= words_of([(1 << width) - (1 << digit_bits * length)], width)
+        return words & every_bit(width)
+
     def _holding(self, marked: NDArray[np.bool_], ends: Offsets) -> NDArray[np.bool_]:
         """Which tokens have a marked character before their entry in `ends`."""
         places = np.flatnonzero(marked)
@@ -66,12 +87,21 @@ def read_memory_text(
     path: FilePath, width: int, depth: int, first_address: int, radix: int = 16, falling: bool = False
 ) -> tuple[NDArray[np.int64], NDArray[np.uint64]]:
     """The rows that a file gives, rising and counted from `first_address`, and their words of 64 bits."""
+    return read_with_unknowns(path, width, depth, first_address, radix, falling)[:2]
+
+
+def read_with_unknowns(
+    path: FilePath, width: int, depth: int, first_address: int, radix: int = 16, falling: bool = False
+) -> tuple[NDArray[np.int64], NDArray[np.uint64], NDArray[np.uint64] | None]:
+    """Also gives the words' unknown bits, if there are any."""
     text = _without_comments(read_text(path), path).replace(b"_", b"").replace(b"@", b" @")
     characters = np.frombuffer(text, np.uint8)
     tokens = _Tokens(path, text, *split(characters))
     is_jump = characters[tokens.starts] == ord("@")
     data = tokens.only(~is_jump)
     words = data.values(radix, width, f"is too wide for the memory's words of {width} bits")
+    has_unknowns = any(digit in text for digit in (_UNKNOWN + _UNKNOWN.upper()).encode())
+    unknown = data.unknown(radix, width) if has_unknowns else None
 
     step = -1 if falling else 1
     rows, starts = step * np.arange(len(words)), [depth - 1 if falling else 0]
@@ -89,8 +119,8 @@ def read_memory_text(
         logging.getLogger("gatec").warning("%s has no words", path)
     if (np.diff(rows) <= 0).any():
         rows, last = np.unique(rows[::-1], return_index=True)
-        words = words[::-1][last]
-    return rows, words
+        words, unknown = words[::-1][last], None if unknown is None else unknown[::-1][last]
+    return rows, words, unknown
 
 
 def _without_comments(text: bytes, path: FilePath) -> bytes:

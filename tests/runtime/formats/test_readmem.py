@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from gatec_runtime.errors import InputError
-from gatec_runtime.formats.readmem import read_memory_text
+from gatec_runtime.formats.readmem import read_memory_text, read_with_unknowns
+from gatec_runtime.support.values import to_int
 
 
 @pytest.fixture
@@ -66,3 +67,10 @@ def test_an_empty_file_gets_a_warning(read, caplog):
 def test_a_fault_is_named_with_its_line(read, text, options, message):
     with pytest.raises(InputError, match=message):
         read(text, **options)
+
+
+def test_unknown_digits_reach_over_words_and_a_leading_one_fills_the_bits_above(tmp_path):
+    (tmp_path / "image.hex").write_text("x 1Z3 ?0 7 x_0000_0000_0000_0001_0 // x")
+    _, words, unknown = read_with_unknowns(tmp_path / "image.hex", 70, 5, 0)
+    assert list(map(to_int, words)) == [0, 0x103, 0, 7, 0x10]
+    assert list(map(to_int, unknown)) == [2**70 - 1, 0xF0, 2**70 - 16, 0, 3 << 68]
