@@ -205,3 +205,15 @@ def test_a_word_that_was_never_written_is_x_and_the_compilers_own_names_never_sh
     with pytest.raises(InputError, match="matches no net") as caught:
         rom.run(given, trace=tmp_path / "rom.vcd", trace_nets="*bounds")
     assert str(caught.value).count("bounds") == 1
+    with rom.start(datasets=1) as simulation, pytest.raises(InputError, match="the nets are 'words', 'clk'"):
+        simulation.peek("nothing")
+
+
+def test_an_images_x_digits_are_unknown_until_they_are_written(rom, tmp_path):
+    (tmp_path / "a.memb").write_text("1x01 x1 @2 xxxx @2 0110")
+    (tmp_path / "b.hex").write_text("1 2 3 4")
+    (tmp_path / "list").write_text("a.memb\nb.hex\n")
+    given = {"we": [[0, 0, 0, 0, 1, 0]], "address": [[0, 1, 2, 3, 0, 0]], "d": [[7]]}
+    outputs = rom.run(given, images={"words": f"@{tmp_path / 'list'}"})
+    assert outputs["q"].tolist() == [[9, 1, 6, 0, 9, 7], [1, 2, 3, 4, 1, 7]]
+    assert outputs["q.unknown"].tolist() == [[4, 14, 0, 15, 4, 0], [0] * 6]

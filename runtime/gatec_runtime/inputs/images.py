@@ -58,6 +58,8 @@ class _Rows:
     words: dict[Found, tuple[NDArray[np.int64], Values]]
     """The rows that the file gives and their words, as read for each kind of memory."""
     program: Program | None = None
+    unknown: _Rows | None = None
+    """The bits of those words that are `x`, if any are."""
 
     def extent(self, found: Found) -> range:
         rows = self.words[found][0]
@@ -77,6 +79,7 @@ class _Rows:
     def arrays(self) -> Iterator[NDArray[Any]]:
         for both in self.words.values():
             yield from both
+        yield from self.unknown.arrays() if self.unknown else ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,15 +122,35 @@ class Image:
 
     def load(self, chip: LoadedChip, datasets: range) -> None:
         """`datasets` are the chip's, or one for all of those."""
+        for found, instances, rows, (words, given) in self._patches(self.source, chip, datasets):
+            chip.write_memory(found.block, found.number, instances, rows.start, words, given)
+            mark_known(chip, found.block, found.number, instances, rows, given)
+        if chip.plan.has_unknowns and self._unknown:
+            for found, instances, rows, (words, given) in self._patches(self._unknown, chip, datasets):
+                mark_known(chip, found.block, found.number, instances, rows, given, but=words)
+
+    @functools.cached_property
+    def _unknown(self) -> _List | None:
+        entries = self.source.entries if isinstance(self.source, _List) else [self.source]
+        each = [entry.unknown if isinstance(entry, _Rows) else None for entry in entries]
+        none = _Rows({found: _no_words(found.memory) for found in self.matches.found})
+        return _List([own or none for own in each]) if any(each) else None
+
+    def _patches(
+        self, source: _Array | _Rows | _List, chip: LoadedChip, datasets: range
+    ) -> Iterator[tuple[Found, Indices, range, Patch]]:
         for found in self.matches.found:
             held = 1 if chip.is_shared(found.block, found.number) else len(datasets)
-            extent = self.source.extent(found)
+            extent = source.extent(found)
             for some, offsets in slices(len(found.instances), len(extent), 8 * word_count(found.memory.width) * held):
                 rows = extent[offsets.start : offsets.stop]
-                words, given = self.source.patch(found, found.ranks[some], datasets, rows)
+                words, given = source.patch(found, found.ranks[some], datasets, rows)
                 if given is None or given.any():
-                    chip.write_memory(found.block, found.number, found.instances[some], rows.start, words, given)
-                    mark_known(chip, found.block, found.number, found.instances[some], rows, given)
+                    yield found, found.instances[some], rows, (words, given)
+
+
+def _no_words(memory: Memory) -> tuple[NDArray[np.int64], Values]:
+    return np.zeros(0, np.int64), np.zeros((0, word_count(memory.width)), value_type(memory.width))
 
 
 def read_images(index: MemoryIndex, options: Options, space: AddressMap) -> list[Image]:
@@ -177,19 +200,21 @@ def _read_file(path: FileName, matches: Matches, space: AddressMap) -> _Array | 
     if suffix == ".npz":
         raise InputError(f"{path}: an image is a program, $readmemh text or one .npy array; write it with numpy.save")
     program = None if suffix == ".memb" else read_program(path, space.lowest_base(matches))
-    words = {}
+    words, unknown = {}, {}
     for found in matches.found:
         memory = found.memory
         if program:
             rows, values = program.words(memory, space.place(program, matches, found))
         else:
-            rows, values = _read_words(path, memory, 2 if suffix == ".memb" else 16)
+            rows, values, doubts = _read_words(path, memory, 2 if suffix == ".memb" else 16)
+            if doubts is not None:
+                unknown[found] = (rows, doubts.astype(value_type(memory.width)))
         words[found] = (rows, values.astype(value_type(memory.width)))
-    return _Rows(words, program)
+    return _Rows(words, program, _Rows(unknown) if unknown else None)
 
 
-def _read_words(path: FileName, memory: Memory, radix: int) -> tuple[NDArray[np.int64], Values]:
-    from gatec_runtime.formats.readmem import read_memory_text
+def _read_words(path: FileName, memory: Memory, radix: int) -> tuple[NDArray[np.int64], Values, Values | None]:
+    from gatec_runtime.formats.readmem import read_with_unknowns
 
     if memory.width >= 16 and radix == 16 and holds_bytes(path):
         log.warning(
@@ -197,7 +222,7 @@ def _read_words(path: FileName, memory: Memory, radix: int) -> tuple[NDArray[np.
             "to pack them into words, give the memory's address with --image-base",
             *(path, memory.width),
         )
-    return read_memory_text(path, memory.width, memory.depth, memory.first_address, radix)
+    return read_with_unknowns(path, memory.width, memory.depth, memory.first_address, radix)
 
 
 def _read_list(pattern: str, path: str, matches: Matches, space: AddressMap) -> Image:

@@ -14,7 +14,7 @@ import numpy as np
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.bundle.memories import memory_path
 from gatec_runtime.bundle.plan import UNKNOWN, Indices, Memory
-from gatec_runtime.bundle.shadows import all_known
+from gatec_runtime.bundle.shadows import all_known, is_shadow
 from gatec_runtime.errors import InputError
 from gatec_runtime.observe.cone import BY_GATE, BY_HELD, BY_PIN, Circuit
 from gatec_runtime.observe.evaluator import Evaluator
@@ -219,6 +219,7 @@ class _Directory:
             memory_path(path, memory): (number, instance, index, memory)
             for number, block in enumerate(bundle.plan.blocks)
             for index, memory in enumerate(block.memories)
+            if not is_shadow(memory)
             for instance, path in enumerate(block.paths)
         }
 

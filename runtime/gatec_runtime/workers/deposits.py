@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gatec_runtime.bundle.memories import slices
 from gatec_runtime.bundle.plan import Indices
 from gatec_runtime.bundle.shadows import ADDRESS_BITS, EPOCH_BITS, all_known
-from gatec_runtime.support.values import Words, to_int, word_count
+from gatec_runtime.support.values import Values, Words, to_int, word_count
 from gatec_runtime.workers.loaded import LoadedChip
 
 _LAST_EPOCH = (1 << EPOCH_BITS) - 1
@@ -50,16 +50,23 @@ Deposit = StateDeposit | MemoryDeposit
 
 
 def mark_known(
-    chip: Any, block: int, number: int, instances: Indices, rows: range, given: NDArray[np.bool_] | None = None
+    chip: Any,
+    block: int,
+    number: int,
+    instances: Indices,
+    rows: range,
+    given: NDArray[np.bool_] | None = None,
+    but: Values | None = None,
 ) -> None:
-    """After the host has written these words. `given` is as for `LoadedChip.write_memory`."""
+    """After the host has written these words. `given` is as for `write_memory`, and `but` has unknown bits."""
     if chip.plan.has_unknowns:
         memory, shadow = chip.plan.blocks[block].memories[number : number + 2]
         epochs = _spoilt(chip, block, number, instances, None)[0] if memory.written and chip.cycle else np.zeros((1, 1))
         words = np.array([[all_known(memory.width, shadow.width, int(epoch)) for epoch in row] for row in epochs])
-        chip.write_memory(
-            block, number + 1, instances, rows.start, np.repeat(words[:, :, None], len(rows), axis=2), given
-        )
+        words = np.repeat(words[:, :, None], len(rows), axis=2)
+        if but is not None:
+            words = words & ~np.pad(but.astype(np.uint64), [(0, 0)] * 3 + [(0, words.shape[3] - but.shape[3])])
+        chip.write_memory(block, number + 1, instances, rows.start, words, given)
 
 
 def known_bits(
