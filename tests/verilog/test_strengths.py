@@ -171,3 +171,11 @@ def test_the_top_can_tell_how_it_drives_its_pins(tmp_path):
 def test_two_inputs_that_drive_one_wire_of_a_submodule_still_fight(tmp_path):
     inner = "module sub (input a, b, output y); assign y = a; assign y = b; endmodule"
     assert "two drivers" in refusal(tmp_path, f"{inner} module top (input a, b, output y); sub s (a, b, y); endmodule")
+
+
+@pytest.mark.parametrize("fast", [True, False])
+@pytest.mark.parametrize("choice", ["!s ? bus : a", "(s & a) ? a : bus"])
+def test_z_passes_through_a_choice_whose_condition_has_gates(tmp_path, choice, fast):
+    body = f"wire bus;\n bufif1 (bus, a, s);\n assign y = {choice};\n pullup (y);"
+    module = read(tmp_path, f"module top(input s, a, output y);\n {body}\nendmodule", fast=fast)
+    assert evaluate(module, s=[0, 0, 1, 1], a=[0, 1, 0, 1]) == {"y": [1, 1, 0, 1]}

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gatec.netlist.module import ONE, ZERO, A, B, C, Gates, Module, Port, look_up
+from gatec.netlist.module import MUX, ONE, ZERO, A, B, C, Gates, Module, Port, look_up
 from gatec.verilog.draft.resolve import Role
 from gatec.verilog.draft.units import Unit
 from gatec.verilog.elaborate.instances import Units
@@ -32,7 +32,8 @@ def pattern_cell(pattern: str, target: int, operands: int, units: Units, text: T
     if warnings.count or warnings.undriven_count:
         return None
     module = unit.module
-    if len(module.gates.table) > 1 and len(module.inputs) <= 3 and not len(module.storage.output):
+    passes_z = MUX in module.gates.table[np.isin(module.gates.output, module.outputs)]
+    if len(module.gates.table) > 1 and len(module.inputs) <= 3 and not len(module.storage.output) and not passes_z:
         module = _as_one_gate(module)
     return replace(unit, module=module, is_cell=True)
 
