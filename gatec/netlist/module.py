@@ -126,6 +126,8 @@ class Memory:
     """The words that have an initial value, in rising order."""
     initial_words: NDArray[np.uint64]
     """Their values, of shape (rows, ceil(width / 64))."""
+    initial_unknown: NDArray[np.uint64] | None = None
+    """With `--xprop`, the bits of those words that are `x`, or were given no value."""
 
 
 @dataclass(frozen=True, eq=False)

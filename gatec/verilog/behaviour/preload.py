@@ -7,7 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gatec.verilog.behaviour.references import Access, Reader, Window
+from gatec.verilog.draft.module import X, Z
 from gatec.verilog.draft.scope import Signal
+from gatec.verilog.draft.values import Data
+from gatec.verilog.draft.words import to_integer
 from gatec.verilog.parse.operands import number, operand
 from gatec.verilog.parse.syntax import Assignment, Call, Name, Words
 from gatec.verilog.source.diagnostics import Problem, Unsupported
@@ -15,13 +18,15 @@ from gatec.verilog.source.preprocess import is_file
 from gatec_runtime.formats.readmem import read_memory_text
 
 
-def set_word(reader: Reader, access: Access, mask: int | None, value: int | None, position: int) -> None:
+def set_word(reader: Reader, access: Access, mask: int | None, data: Data, position: int) -> None:
     memory, row = access.signal.memory, access.word
     assert memory
+    value = data if isinstance(data, int) else to_integer(data)
     if mask is None or value is None or not isinstance(row, int) or len(reader.variables.layers) > 1:
         raise Problem(position, f"the initial words of '{access.signal.name}' must be constants at constant addresses")
     if row < memory.depth:
-        memory.initial[row] = memory.initial.get(row, 0) & ~mask | value & mask
+        unknown = 0 if isinstance(data, int) else sum(1 << place for place, bit in enumerate(data) if bit in (X, Z))
+        memory.start_with(row, mask, value, unknown)
 
 
 def load_words(reader: Reader, words: Words) -> Iterator[Assignment]:
@@ -30,7 +35,9 @@ def load_words(reader: Reader, words: Words) -> Iterator[Assignment]:
     for address, literal in words.lines:
         value, row = number(literal, at), int(address)
         if isinstance(signal, Signal) and signal.memory and len(signal.dimensions) == 1 and row in signal.dimensions[0]:
-            signal.memory.initial[row - signal.memory.first_address] = value.value & (1 << signal.width) - 1
+            signal.memory.start_with(
+                row - signal.memory.first_address, (1 << signal.width) - 1, value.value, value.x | value.z
+            )
             if value.x:
                 reader.warnings.unknown_constants.add(at)
         else:

@@ -239,7 +239,9 @@ class Reader(Evaluator):
             middle = bits[window.offset + inside.start : window.offset + inside.stop] if inside else []
             return [X] * inside.start + middle + [X] * (window.width - inside.stop)
         amount, margin = self.without_sign(window)
-        return words.shift_right(self.draft, [ZERO] * margin + bits, amount, window.width)
+        return words.shift_right(
+            self.draft, [self.draft.undefined] * margin + bits, amount, window.width, self.draft.undefined
+        )
 
     def spread(self, window: Window, bits: Bits, size: int) -> tuple[int, Bits, Bits]:
         """A write to a window in a word of `size` bits: the first bit touched, and from there the enables and data."""
@@ -254,5 +256,8 @@ class Reader(Evaluator):
 
     def _out_of_range(self, name: Name) -> None:
         if not self.is_dead:
-            message = f"a select of '{name.identifier}' is out of range: those bits read as 0, and cannot be written"
+            value = "x" if self.draft.keeps_unknowns else "0"
+            message = (
+                f"a select of '{name.identifier}' is out of range: those bits read as {value}, and cannot be written"
+            )
             self.warnings.add("selects", name.position, message)

@@ -273,7 +273,7 @@ class Interpreter(Declarer):
         if signal.memory:
             enables, bits = (words.resize([ZERO] * offset + part, signal.width) for part in (enables, bits))
             if self.variables.at_start:
-                preload.set_word(self, access, words.to_integer(enables), words.to_integer(bits), position)
+                preload.set_word(self, access, words.to_integer(enables), bits, position)
             else:
                 self.variables.write_memory(signal.memory, word, enables, bits, blocking)
         elif isinstance(word, int):

@@ -85,7 +85,9 @@ class Variables:
 
     def write_memory(self, memory: MemoryDraft, word: Data, enables: Bits, bits: Bits, blocking: bool) -> None:
         self.layers[-1][_MEMORY + len(self._writes)] = (ONE, ONE)
-        self._writes.append(_PendingWrite(memory, MemoryWrite(_address(word), bits, enables), blocking))
+        self._writes.append(
+            _PendingWrite(memory, MemoryWrite(_address(word), self.draft.sensed(bits), enables), blocking)
+        )
 
     def push(self) -> None:
         self._spill_all()

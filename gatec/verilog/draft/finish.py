@@ -59,7 +59,7 @@ def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
         gate_count=gate_count,
         gates=Gates(rows[:, 0].astype(np.uint8), rows[:, 1:4], rows[:, 4], *warnings.text.places(rows[:, 5])),
         storage=after_power_on(draft, _storage(draft)),
-        memories=tuple(signal.memory.finish() for signal in signals if signal.memory),
+        memories=tuple(signal.memory.finish(role.keeps_unknowns) for signal in signals if signal.memory),
         instances=(*draft.instances, *_kept_cells(draft, warnings)),
         names=_with_cell_pins(names, draft.cell_pins, warnings.text),
         files=warnings.text.files,
@@ -68,11 +68,12 @@ def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
     for wire, problem in draft.forbidden:
         if used[resolution.root[wire]] or resolution.root[wire] != wire:
             raise problem
-    undriven = used & resolution.undriven
+    open_wires = used & resolution.undriven
+    undriven = open_wires.copy()
     undriven[resolution.root[draft.probes.table()[:, 0]]] = False  # what tests for `z` has its own meaning for it
     _count_undriven(undriven, outline.name, names, warnings)
     if role.is_cell and undriven.any():
-        _warn_of_undriven_wires(undriven & _reaches_logic(module, resolution), signals, outline.name, warnings)
+        _warn_of_undriven_wires(undriven & _reaches_logic(module, resolution), signals, outline, warnings)
     if role.is_top:
         ports = tuple(top_ports(outline.pins, outline.wires, resolution, used, not role.says_when_floating))
         ports = tuple(with_drives(ports, outline.pins, resolution, weak)) if role.says_when_floating else ports
@@ -83,7 +84,7 @@ def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
     exists = np.zeros(draft.net_count, np.bool_)
     exists[[ZERO, ONE]] = exists[draft.sources()] = exists[unit.module.inputs] = True
     if role.keeps_unknowns:
-        unit, root, exists = with_unknown_sources(unit, resolution.root, exists, undriven)
+        unit, root, exists = with_unknown_sources(unit, resolution.root, exists, open_wires)
         resolution = replace(resolution, root=root)
     numbers = np.where(exists, np.cumsum(exists) - 1, ZERO).astype(np.int32)
     return replace(unit, module=renumber(unit.module, numbers[resolution.root], int(exists.sum())))
@@ -217,14 +218,16 @@ def _reaches_logic(module: Module, resolution: Resolution) -> NDArray[np.bool_]:
     return graph.cone(root[np.concatenate(read)])
 
 
-def _warn_of_undriven_wires(undriven: NDArray[np.bool_], signals: list[Signal], cell: str, warnings: Warnings) -> None:
+def _warn_of_undriven_wires(
+    undriven: NDArray[np.bool_], signals: list[Signal], cell: Outline, warnings: Warnings
+) -> None:
     """A variable that nothing assigns is a notifier, and is no cause for alarm."""
     wires = [each for each in signals if not each.is_variable or each.direction]
     wires = [each for each in wires if undriven[each.first : each.first + each.width].any()]
     if wires:
         message = (
-            f"nothing drives {listed([wire.name for wire in wires])} in the cell '{cell}', which reads 0 there; "
-            "its library may need a macro such as -D FUNCTIONAL"
+            f"nothing drives {listed([wire.name for wire in wires])} in the cell '{cell.name}', which reads "
+            f"{'x' if cell.role.keeps_unknowns else 0} there; its library may need a macro such as -D FUNCTIONAL"
         )
         warnings.add("undriven nets in cells", wires[0].position, message)
 

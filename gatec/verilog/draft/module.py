@@ -109,8 +109,8 @@ class Draft:
         """The wires that are driven with a delay."""
         self.instances: list[Instance] = []
         self.keeps_cells = self.keeps_unknowns = False
-        self.enabled: dict[int, int] = {}
-        """With `keeps_unknowns`: for a tri-state driver's data, which is 0 while it is off, what it would drive."""
+        self.enabled: dict[int, tuple[int, int]] = {}
+        """With `keeps_unknowns`: for a driver's data, which is 0 while it is off, its enable and its input."""
         self.cells: list[tuple[Instance, int]] = []
         """The cells that are kept, each with its position. Drivers are resolved as if they had been copied in."""
         self.cell_pins: list[CellPins] = []
@@ -227,6 +227,19 @@ class Draft:
         if high in self.floats or low in self.floats:
             self.floats[output] = self.control_mux(select, self.floats.get(high, ZERO), self.floats.get(low, ZERO))
         return output
+
+    @property
+    def undefined(self) -> int:
+        """What a read out of range or a division by 0 gives."""
+        return X if self.keeps_unknowns else ZERO
+
+    def sensed(self, bits: Bits) -> Bits:
+        """What logic reads from the value of an expression. With `keeps_unknowns`, a `z` there is `x`."""
+        if not self.keeps_unknowns:
+            return bits
+        return [
+            X if bit == Z else self.gate(MUX, self.floats[bit], X, bit) if bit in self.floats else bit for bit in bits
+        ]
 
     def _is_unknown(self, *nets: int) -> bool:
         return self.keeps_unknowns and (X in nets or Z in nets)

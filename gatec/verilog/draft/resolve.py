@@ -242,7 +242,7 @@ class _Resolver:
         """The parent resolves the wire. The module reads the result, unless its own driver is sure to win."""
         levels, first = self.levels[net], bits[0]
         strong = levels.get(STRONG, FLOATING) if not kind & _SUPPLY else levels[SUPPLY]
-        self.data[bits], self.enable[bits] = strong.data, ZERO
+        self.data[bits], self.enable[bits] = strengths.when_on(self.draft, strong), ZERO
         self.enable[first] = strong.enable
         if others := {level: drive for level, drive in levels.items() if level != STRONG and not kind & _SUPPLY}:
             self.others[first] = others
@@ -306,7 +306,7 @@ class _Resolver:
         if draft.keeps_unknowns and source != Z:  # a wire that floats reads x, where a drive's data must be 0
             _, passed, other = self.passages.mux_inputs.get(source, (ONE, source, Z))
             drive = Drive(drive.enable, draft.and_(drive.enable, source))
-            draft.enabled[drive.data] = passed if other == Z else source
+            draft.enabled[drive.data] = drive.enable, passed if other == Z else source
         if strength >= 0:
             return strengths.by_value(self.draft, drive, strength)
         gate, passed, _ = self.passages.mux_inputs[source]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gatec.netlist.module import ONE, ZERO
 from gatec.verilog.draft import words
-from gatec.verilog.draft.module import Draft, X
+from gatec.verilog.draft.module import Draft, X, Z
 from gatec.verilog.parse.syntax import HIGHZ, LEVELS, PULL, STRONG, SUPPLY
 
 SWITCH, RESISTIVE_SWITCH = -1, -2
@@ -27,6 +27,12 @@ Levels = dict[int, Drive]
 """The drivers of a wire, taken together at each level of strength."""
 
 FLOATING = Drive(ZERO, ZERO)
+
+
+def when_on(draft: Draft, drive: Drive) -> int:
+    """The same as its data while it is on, but known even if the enable is not."""
+    enable, passed = draft.enabled.get(drive.data, (ZERO, ZERO))
+    return passed if drive.data > Z and enable != ZERO and drive.enable in (enable, drive.data) else drive.data
 
 
 def by_value(draft: Draft, drive: Drive, strength: int) -> Iterator[tuple[int, Drive]]:
@@ -61,16 +67,25 @@ def together(draft: Draft, drives: Iterable[tuple[int, Drive]], wired_and: bool,
         else:
             data = words.any_of(draft, [drive.data for drive in group])
             if draft.keeps_unknowns and can_fight and len(group) > 1:
-                lows = [draft.and_(each.enable, draft.not_(draft.enabled.get(each.data, each.data))) for each in group]
-                data = draft.and_(data, draft.or_(draft.not_(words.any_of(draft, lows)), X))
+                data = _unknown_in_a_fight(draft, Drive(enable, data), group)
             levels[level] = Drive(enable, data)
     return levels
+
+
+def _unknown_in_a_fight(draft: Draft, merged: Drive, group: list[Drive]) -> int:
+    """The data of a group of drivers, whose OR is `merged`."""
+    lows = [draft.and_(each.enable, draft.not_(when_on(draft, each))) for each in group]
+    none_low = draft.not_(words.any_of(draft, lows))
+    data = draft.and_(merged.data, draft.or_(none_low, X))
+    draft.enabled[data] = merged.enable, draft.or_(none_low, data)
+    return data
 
 
 def strongest(draft: Draft, levels: Levels, lowest: int = HIGHZ, highest: int = SUPPLY) -> Drive:
     """What the levels from `lowest` to `highest` make of the wire."""
     result = FLOATING
     for enable, data in (levels[level] for level in sorted(levels) if lowest <= level <= highest):
-        data = draft.mux(enable, data, result.data) if result.data != ZERO else data
+        if result.data != ZERO:
+            data = draft.mux(enable, when_on(draft, Drive(enable, data)), result.data)
         result = Drive(draft.or_(enable, result.enable), data)
     return result

@@ -121,6 +121,10 @@ def from_cell(cell: Cell) -> Unit:
 
 def place(draft: Draft, unit: Unit, wires: Nets, positions: Nets, paths: Sequence[tuple[str, ...]]) -> None:
     """Add one instance of `unit` for each row of `wires`, the nets on its pin bits. Statements have no paths."""
+    if draft.keeps_unknowns and (may_float := np.isin(wires, list(draft.floats))).any():
+        sources, wires = wires[may_float], wires.copy()  # only a wire reads as `x` while it floats
+        wires[may_float] = _new_rows(draft, len(sources), 1)[:, 0]
+        draft.drivers.add_columns(wires[may_float], sources, positions[may_float.nonzero()[0]], PLAIN)
     asked = unit.reads < 0
     inputs, at = wires[:, np.where(asked, ~unit.reads, unit.reads)], positions[:, None]
     if asked.any():

@@ -26,7 +26,7 @@ def with_unknown_sources(unit: Unit, root: Nets, exists: Mask, undriven: Mask) -
     others += [storage.data, storage.control, storage.set, storage.clear, module.names.nets]
     for memory in module.memories:
         others += [port.address for port in memory.reads]
-        others += [joined([port.address, port.data, port.enable]) for port in memory.writes]
+        others += [joined([[port.clock], port.address, port.data, port.enable]) for port in memory.writes]
     sources = joined([np.flatnonzero(undriven), [X] * bool((root[joined(others)] == X).any()), own])
 
     never = np.zeros_like(sources)

@@ -89,7 +89,7 @@ def arithmetic(draft: Draft, name: str, left: Data, right: Data, width: int, sig
             left, right = with_sign(left, width), with_sign(right, width)
         quotient = abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1) if right else 0
         return (quotient if name == "/" or not right else left - quotient * right) & (1 << width) - 1
-    left, right = as_bits(left, width), as_bits(right, width)
+    left, right = draft.sensed(as_bits(left, width)), draft.sensed(as_bits(right, width))
     if name in ("/", "%"):
         return words.divide(draft, left, right, signed)[name == "%"]
     if name in ("+", "-", "*"):
@@ -136,11 +136,13 @@ def compare(draft: Draft, name: str, left: Data, right: Data, width: int, signed
     if name in ("===", "!=="):
         result = matches(draft, left, right, ())
         for a, b in zip(left, right, strict=True):
-            if min(a, b) == ZERO and Z < max(a, b) < draft.declared:  # `z` reads as 0, but is not 0
+            is_level = min(a, b) == ZERO or (min(a, b) == ONE and draft.keeps_unknowns)
+            if is_level and Z < max(a, b) < draft.declared:  # `z` reads as 0 or as `x`, but equals no level
                 result = draft.control_mux(draft.is_driven(max(a, b)), result, ZERO)
     elif name in ("==", "!="):
-        result = words.equal(draft, left, right)
+        result = words.equal(draft, draft.sensed(left), draft.sensed(right))
     else:
+        left, right = draft.sensed(left), draft.sensed(right)
         result = words.less(draft, *((left, right) if name in ("<", ">=") else (right, left)), signed)
     return draft.not_(result) if name in ("!=", "!==", "<=", ">=") else result
 
@@ -168,7 +170,7 @@ def reduction(draft: Draft, name: str, value: Value) -> int:
         result = int(ones == value.width if kind == "&" else ones > 0 if kind == "|" else ones % 2)
     else:
         gate = {"&": draft.and_, "|": draft.or_, "^": draft.xor}[kind]
-        result = words.reduce(gate, value.data, int(kind == "&"))
+        result = words.reduce(gate, draft.sensed(value.data), int(kind == "&"))
     return result if name == kind else draft.not_(result)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from gatec.netlist.module import ONE, ZERO
-from gatec.verilog.draft.module import Bits, Draft, Z
+from gatec.verilog.draft.module import Bits, Draft, X, Z
 from gatec.verilog.source import limits
 from gatec.verilog.source.diagnostics import Problem
 
@@ -111,7 +111,7 @@ def multiply(draft: Draft, left: Bits, right: Bits) -> Bits:
 
 
 def divide(draft: Draft, left: Bits, right: Bits, signed: bool) -> tuple[Bits, Bits]:
-    """The quotient and the remainder. Division by zero gives `x`, so both are 0 then."""
+    """The quotient and the remainder. Division by zero gives `x`, which is 0 unless the draft keeps unknowns."""
     left_sign, right_sign = (left[-1], right[-1]) if signed else (ZERO, ZERO)
     dividend, divisor = trim(negate(draft, left, left_sign)), trim(negate(draft, right, right_sign))
     check_size(draft, 7 * len(dividend) * len(divisor))
@@ -126,6 +126,8 @@ def divide(draft: Draft, left: Bits, right: Bits, signed: bool) -> tuple[Bits, B
     first, second = (
         negate(draft, resize([draft.and_(bit, valid) for bit in bits], len(left)), sign) for bits, sign in results
     )
+    if draft.keeps_unknowns:
+        first, second = (choose(draft, valid, bits, [X] * len(bits)) for bits in (first, second))
     return first, second
 
 
@@ -167,10 +169,10 @@ def shift_left(draft: Draft, bits: Bits, amount: Bits, width: int) -> Bits:
 
 
 def pick(draft: Draft, address: Bits, words: Sequence[Bits]) -> Bits:
-    """`words[address]`, or 0 past the end."""
-    zeros = [ZERO] * len(words[0])
+    """`words[address]`, which is undefined past the end."""
+    beyond = [draft.undefined] * len(words[0])
     for select in address:
-        padded = [*words, zeros]
+        padded = [*words, beyond]
         words = [choose(draft, select, high, low) for low, high in zip(padded[::2], padded[1::2], strict=False)]
     return words[0]
 

@@ -117,6 +117,8 @@ class Design:
             self._unknown[kind] = (min(first, position), before + count)
 
     def pattern(self, text: str, target: int, operands: int) -> Unit | None:
+        if self.keeps_unknowns and ("===" in text or "!==" in text):
+            return None  # a pattern is built for two states
         if text not in self._patterns:
             self._patterns[text] = pattern_cell(text, target, operands, self, self.warnings.text)
         return self._patterns[text]
