@@ -12,6 +12,7 @@ from gatec.cli import main
 from gatec_runtime import CheckFailed, InputError
 from gatec_runtime.observe import origins
 from tests.models import chips
+from tests.runtime.elf_files import elf
 
 CELLS = Path(__file__).with_name("cells.v")
 
@@ -193,6 +194,16 @@ def test_an_unknown_word_is_followed_to_what_wrote_it(compiled):
     for row, source in ((1, "d[2]"), (3, "words")):
         report, _ = failure(compiled(RAM), inputs | {"ra": row}, expect={"q": 0, "q.mask": [[0, 0, 0, 15]]})
         assert report["results"][0]["unknown_sources"] == [source]
+
+
+def test_tohost_is_followed_from_the_cycle_that_spoilt_it(compiled, tmp_path):
+    text = """module m(input clk, go, output [31:0] q); reg [31:0] ram [0:3]; reg lost, late;
+      always @(posedge clk) begin lost <= !lost; late <= !late; end
+      always @(posedge clk) if (go & lost | late & q[0]) ram[1] <= 1; assign q = ram[1]; endmodule"""
+    (tmp_path / "p").write_bytes(elf({0: bytes(16)}, [("tohost", 4, 4)]))
+    options = {"images": {"ram": tmp_path / "p"}, "tohost": "ram"}
+    report, summary = failure(compiled(text), {"go": np.arange(40)[None] == 13}, **options)
+    assert report["results"][0]["unknown_sources"] == ["lost"] and "tohost is unknown in cycle 14," in summary
 
 
 def test_state_is_poked_and_peeked_with_its_unknown_bits(compiled):

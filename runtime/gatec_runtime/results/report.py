@@ -147,7 +147,8 @@ def _failure(scenario: Scenario, verdicts: Verdicts, row: int) -> Result:
             *([] if scenario.until is None else [outputs[scenario.until].name]),
             *["tohost"] * bool(scenario.tohost),
         ]
-        reason = f"{' and '.join(watched)} stayed 0 for {counted(scenario.cycles, 'cycle')}"
+        level = "0 or unknown" if scenario.plan.has_unknowns else "0"
+        reason = f"{' and '.join(watched)} stayed {level} for {counted(scenario.cycles, 'cycle')}"
         return Result(dataset, name, "timeout", last, reason)
     if scenario.tohost and verdicts.tohost[row] == UNKNOWN_WORD and scenario.plan.has_unknowns:
         return Result(dataset, name, "fail", last, "tohost has unknown bits", unknown_bits=(None, 0))

@@ -46,8 +46,10 @@ def fills_lines(fills: Fills, result: Result, command: list[str], options: Optio
     left = f", and {fills.still_unknown} leave it unknown" * bool(fills.still_unknown)
     if fills.still_unknown == fills.tried:
         yield f"the {what} stays unknown in {among}, so it follows an unknown input or a read past a memory's end"
+    elif fills.failed == fills.tried and not result.mismatch:
+        yield f"the data set fails in all of {among}, so the unknown may not be the cause"
     elif fills.varies:
-        yield f"the {what} really varies: of {among}, {fills.failed} fail{left}"
+        yield f"the {what} really varies: it is wrong in {fills.failed} of {among}{left}"
     elif fills.failed:
         yield f"the {what} did not vary in {among}: it is wrong in {fills.failed}{left}"
     else:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -56,7 +58,8 @@ def explain(
         result = results.failures[number]
         if work > _MOST_WORK or not (result.unknown_bits or result.status == "timeout"):
             continue
-        work += scenario.plan.gates * (result.cycle + 1)
+        reruns = (result.cycle + 1).bit_length() if scenario.tohost else 1
+        work += scenario.plan.gates * (result.cycle + 1) * reruns
         try:
             question, origins = follower.follow(result)
         except InputError as error:
@@ -115,7 +118,27 @@ class _Follower:
             is_unknown = np.concatenate([[False], unknown.reshape(len(unknown), -1).any(axis=1)])
             if len(starts := np.flatnonzero(is_unknown[1:] & ~is_unknown[:-1])) and (starts[-1] or is_unknown[-1]):
                 return _Question(int(starts[-1]), port, to_int(unknown[starts[-1]]))
-        return _Question(result.cycle) if scenario.tohost and len(self._unknown_in_tohost(scenario)) else None
+        if scenario.tohost and len(self._unknown_in_tohost(scenario)):
+            return _Question(self._when_tohost_was_lost(whole, scenario))
+        return None
+
+    def _when_tohost_was_lost(self, whole: Scenario, scenario: Scenario) -> int:
+        """The cycle after a write that made it unknown, or else the last. The chip is left with that unknown."""
+
+        def is_unknown_after(cycles: int) -> bool:
+            scenario.start(self._chip, scenario.datasets)
+            if cycles:
+                run_again(self._bundle, self._chip, replace(whole, cycles=cycles), is_started=True)
+            return bool(len(self._unknown_in_tohost(scenario)))
+
+        lengths = [whole.cycles >> shift for shift in range(whole.cycles.bit_length() + 1)]
+        lost = whole.cycles
+        for longer, shorter in itertools.pairwise(lengths):
+            if not is_unknown_after(shorter):
+                lost = bisect.bisect_left(range(longer), True, shorter + 1, key=is_unknown_after)
+                break
+        is_unknown_after(lost)
+        return min(lost, whole.cycles - 1)
 
     def _unknown_in_tohost(self, scenario: Scenario) -> NDArray[np.intp]:
         """As the chip has it now, counted from the memory's first bit."""
