@@ -42,7 +42,7 @@ def _is_written_in_statements(units: Sequence[Module]) -> bool:
     statements = sum(unit.gate_count for unit in units)
     if 0 < statements <= _STATEMENTS_A_CELL * cells:
         logging.getLogger("gatec").warning(
-            "%s in assignments and always blocks have no stuck-at sites, which are the pins of cells and primitives",
+            "no stuck-at sites on %s in assignments and always blocks: sites are the pins of cells and primitives",
             counted(statements, "gate"),
         )
     return statements > _STATEMENTS_A_CELL * cells

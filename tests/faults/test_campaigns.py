@@ -12,6 +12,7 @@ import pytest
 import gatec
 from gatec.cli import main
 from gatec_runtime import InputError
+from gatec_runtime.bundle import MANIFEST, OLDEST_FORMAT, seal
 from gatec_runtime.faults import batch, job
 from tests.tools import ROOT
 
@@ -205,6 +206,14 @@ def test_a_plain_run_of_the_bundle_is_that_of_the_good_machine(countdown, tmp_pa
     countdown.run(expect=plain.run(**options), **options)
     with pytest.raises(InputError, match="without --faults"):
         plain.faults(random=1, cycles=1)
+
+
+def test_a_bundle_of_the_last_release_must_be_compiled_again(tmp_path, capsys):
+    compiled(tmp_path, C17, faults=False)
+    manifest = json.loads((file := tmp_path / "bundle" / MANIFEST).read_text()) | {"format": OLDEST_FORMAT}
+    file.write_text(json.dumps(manifest | {"identity": seal(manifest)}))
+    assert main(["faults", str(file.parent)]) == 2
+    assert "without --faults; compile it again" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from gatec_runtime.bundle import Bundle
+from gatec_runtime.bundle.fault_sites import FAULT_SITES
 from gatec_runtime.bundle.plan import Plan
 from gatec_runtime.errors import InputError
 from gatec_runtime.faults import results
@@ -53,6 +54,8 @@ class Outcome:
 
 def run(bundle: Bundle, options: Options, wanted: FaultOptions, command: list[str] | None = None) -> Outcome:
     """`command` is how the user would start this campaign, for the replay of a fault."""
+    if FAULT_SITES not in bundle.manifest["files"]:  # as in every bundle of an older format
+        raise InputError(f"{bundle.folder} was compiled without --faults; compile it again with that option")
     command = command or ["gatec", "faults", str(bundle.folder)]
     return launched(bundle, options, partial(_launch, bundle, options, wanted, command)) or Outcome()
 

@@ -16,7 +16,6 @@ from gatec_runtime.bundle import Bundle, fault_sites, tables
 from gatec_runtime.bundle.fault_sites import COLUMNS, FAULT_SITES, FLIPS, SELECTOR, SITES, FaultSites
 from gatec_runtime.bundle.memories import MemoryIndex, memory_path
 from gatec_runtime.bundle.plan import Indices
-from gatec_runtime.errors import InputError
 from gatec_runtime.workers.loaded import LoadedChip
 
 Numbers = NDArray[np.int64]
@@ -40,8 +39,6 @@ class _Units:
     """The instances of a bundle's units, and where their nets lie in its blocks."""
 
     def __init__(self, bundle: Bundle) -> None:
-        if FAULT_SITES not in bundle.manifest["files"]:
-            raise InputError(f"{bundle.folder} was compiled without --faults; compile it again with that option")
         self.bundle = bundle
         self.table: FaultSites = tables.load(bundle.read(FAULT_SITES), fault_sites)
         self.units = [self.table.units[unit] for unit in self.table.unit_of]
