@@ -35,6 +35,8 @@ class Campaign:
         self._bundle, self._chip, self._scenario, self._choice = bundle, chip, scenario, choice
         self._watched, self._tally = watched, tally
         self._failed: dict[str, None] = {}
+        self._usual_cycles: float = scenario.cycles
+        """Of the last good run. Programs may end long before their time-out."""
         self._activation = None
         if isinstance(choice.model, StuckAt) and len(choice.leaders):
             with contextlib.suppress(InputError):  # every fault then gets a lane
@@ -66,7 +68,7 @@ class Campaign:
     def _next_datasets(self, pending: Numbers, lanes: int) -> range:
         """When too few faults are left to fill the lanes, each is tried on several data sets at once."""
         scenario, first = self._scenario, int(self._tally.table["next_dataset"][pending[0]])
-        if len(pending) >= _WORTH_A_RUN and len(pending) * scenario.cycles >= _WORTH_A_START:
+        if len(pending) >= _WORTH_A_RUN and len(pending) * self._usual_cycles >= _WORTH_A_START:
             return range(first, first + 1)
         size = scenario.cycles * sum(value_size(port.width) for port in scenario.plan.outputs)
         most = min(
@@ -79,6 +81,7 @@ class Campaign:
             self._bundle, self._chip, self._scenario, datasets, [self._activation] if self._activation else []
         )
         self._failed |= dict.fromkeys(self._scenario.name(datasets[row]) for row in good.verdicts.failures())
+        self._usual_cycles = float(good.lengths.mean())
         return good
 
     def _try(self, pending: Numbers, good: GoodRun, lanes: int, show: Callable[[float], None]) -> Iterator[int]:
