@@ -1,9 +1,10 @@
-"""Each stuck-at fault of random sequential netlists, against Icarus Verilog with that fault wired in.
+"""The stuck-at faults and flips of random sequential netlists, against Icarus Verilog with each fault wired in.
 
 python -m tests.faults.against_icarus --faults 20000
 """
 
 import argparse
+import itertools
 import random
 import subprocess
 import tempfile
@@ -18,6 +19,8 @@ from tests.tools import need
 CELLS = Path(__file__).with_name("cells.v")
 INPUTS, OUTPUTS, CYCLES = 4, 3, 24
 MOST_PINS = 40_000
+FLIPS = 24
+FLIPPED = {"dff": "{0}.Q = !{0}.Q", "dffr": "{0}.Q = !{0}.Q && !{0}.R", "dffn": "{0}.held = !{0}.held"}
 GATES = {"and": (2, 4), "or": (2, 3), "nand": (2, 3), "nor": (2, 2), "xor": (2, 3), "not": (1, 1), "buf": (1, 1)}
 LOGIC = {"aoi": "ABC", "mux": "SAB", "tie": ""}
 
@@ -94,6 +97,14 @@ class Sites(list):
     of_unit = ()
 
 
+def flip_flops(design, name="top", prefix=""):
+    for cell in design[name][0]:
+        if cell.kind == "unit":
+            yield from flip_flops(design, "unit", f"{cell.name}.")
+        elif cell.kind in FLIPPED:
+            yield prefix + cell.name, cell.kind
+
+
 def in_icarus(folder, design, stimulus, rng):
     """The first cycle in which each fault shows, or None. Each has a copy of the design, so large ones are sampled."""
     sites, text = Sites(), ""
@@ -102,14 +113,19 @@ def in_icarus(folder, design, stimulus, rng):
         sites.of_unit = of_unit
         text += module(name, cells, results, sites)
     tried = rng.sample(range(2 * len(sites)), min(2 * len(sites), MOST_PINS // len(sites)))
-    count = len(tried)
+    faults = [(sites[fault // 2], f"sa{fault % 2}") for fault in tried]
     copies = "".join(f"top #({fault}) copy{k}(clk, r, x, o[{k}]);\n" for k, fault in enumerate(tried))
+    for (path, kind), cycle in rng.sample(list(itertools.product(flip_flops(design), range(CYCLES))), FLIPS):
+        k, flip = len(faults), FLIPPED[kind].format(f"copy{len(faults)}.{path}")
+        copies += f"top copy{k}(clk, r, x, o[{k}]); initial #{4 * cycle + 1} {flip};\n"
+        faults.append((f"{path}.Q", f"flip@{cycle}"))
+    count = len(faults)
     cycles = "".join(f"r = {r}; x = {x}; cycle;\n" for r, x in zip(stimulus["r"][0], stimulus["x"][0], strict=True))
     text += f"""module bench;
       reg clk = 0, r; reg [{INPUTS - 1}:0] x; wire [{OUTPUTS - 1}:0] o [-1:{count - 1}]; integer k;
       top good(clk, r, x, o[-1]); {copies}
       task cycle; begin
-        #1 for (k = 0; k < {count}; k = k + 1) $write("%b", o[k] !== o[-1]);
+        #2 for (k = 0; k < {count}; k = k + 1) $write("%b", o[k] !== o[-1]);
         $display; clk = 1; #1 clk = 0; #1;
       end endtask
       initial begin {cycles} end
@@ -121,9 +137,7 @@ def in_icarus(folder, design, stimulus, rng):
     ).stdout.split()
     differs = np.array([list(line) for line in lines]) == "1"
     first = [int(column.argmax()) if column.any() else None for column in differs.T]
-    return 2 * len(sites), {
-        (sites[fault // 2], f"sa{fault % 2}"): cycle for fault, cycle in zip(tried, first, strict=True)
-    }
+    return 2 * len(sites), dict(zip(faults, first, strict=True))
 
 
 def prepare(folder, seed, **options):
@@ -142,8 +156,9 @@ def prepare(folder, seed, **options):
 def check(bundle, stimulus, right, **options):
     import gatec_runtime
 
-    found = gatec_runtime.load(bundle).faults(stimulus, **options)
-    cycles, (count, right) = {(row["site"], row["fault"]): row["cycle"] for row in found}, right
+    chip, (count, right) = gatec_runtime.load(bundle), right
+    found, flips = chip.faults(stimulus, **options), chip.faults(stimulus, model="flip", window=":", **options)
+    cycles = {(row["site"], row["fault"]): row["cycle"] for row in (*found, *flips)}
     assert {fault: cycles[fault] for fault in right} == right
     assert 0 < found.report["detected"] < found.report["faults"] == count > found.report["collapsed"]
 
