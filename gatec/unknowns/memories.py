@@ -37,13 +37,17 @@ class _Shadowed:
         values, renewals, marks, spoilings = map(tuple, zip(*writes, strict=True)) if writes else ((),) * 4
 
         width, (*path, name) = memory.width + len(self._epoch), memory.path
+        marks_at_start = np.tile(all_known(memory.width, width), (len(memory.initial_rows), 1))
+        if memory.initial_unknown is not None:
+            marks_at_start[:, : memory.initial_unknown.shape[1]] &= ~memory.initial_unknown
         known = replace(
             memory,
             path=(*path, name + KNOWN),
             width=width,
             reads=tuple(self._known_reads),
             writes=renewals + marks,
-            initial_words=np.tile(all_known(memory.width, width), (len(memory.initial_rows), 1)),
+            initial_words=marks_at_start,
+            initial_unknown=None,
         )
         memories = [replace(memory, reads=tuple(self._value_reads), writes=values), known]
         if memory.writes:

@@ -39,6 +39,8 @@ CASES = {
     "word_out_of_range": ("x", "wire a [0:2]; assign a[0] = one, a[1] = one, a[2] = one, y = a[{one, one}];"),
     "division_by_zero": ("x", "assign y = one / zero;"),
     "division": ("1", "assign y = one / one;"),
+    "initial_bit_x": ("x", "reg [1:0] m [0:1]; initial m[0] = 2'bx1; assign y = m[zero][1];"),
+    "initial_bit_not_given": ("x", "reg [1:0] m [0:1]; initial m[0][0] = 1; assign y = m[zero][1];"),
     "initial_word_x": ("x", "reg [1:0] m [0:1]; initial begin m[0] = 2'bxx; m[1] = 2'b11; end assign y = m[zero][1];"),
     "initial_bit_one": ("1", "reg [1:0] m [0:1]; initial begin m[0] = 2'bxx; m[1] = 2'b1x; end assign y = m[one][1];"),
 }
