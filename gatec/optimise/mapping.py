@@ -52,13 +52,8 @@ def _for_target(logic: Optimised, ternary: bool) -> Network:
     return logic.three_input if ternary else fold_inversions(logic.two_input[-1], ternary=False)
 
 
-def _without_guards(network: Network, kernel: Kernel, divided: bool = True) -> Mapped:
-    return to_mapped(order(network, find_replaced(network, kernel), no_guards(network), divided)[0], kernel)
-
-
-def map_ternary(logic: Optimised) -> Mapped:
-    """Operations of up to three inputs, with any table. They are in depth-first order, for a back end to cut up."""
-    return _without_guards(logic.three_input, logic.kernel, divided=False)
+def _without_guards(network: Network, kernel: Kernel) -> Mapped:
+    return to_mapped(order(network, find_replaced(network, kernel), no_guards(network))[0], kernel)
 
 
 def map_guarded(logic: Optimised, ternary: bool) -> tuple[Mapped, Guards]:

@@ -26,16 +26,15 @@ def find_replaced(network: Network, kernel: Kernel) -> Nodes:
     return replaces
 
 
-def order(network: Network, replaces: Nodes, guards: Guards, divided: bool = True) -> tuple[Network, Guards]:
+def order(network: Network, replaces: Nodes, guards: Guards) -> tuple[Network, Guards]:
     """A sorted network in an order that keeps few values alive, each class in few stretches and each read together.
 
-    If `divided`, the stretches are first cut into short ones that share few values. Going depth first alone takes a
+    The stretches are first cut into short ones that share few values. Going depth first alone takes a
     wide sum bit by bit, and so meets every term again for each bit.
     """
     stretch = _stretches(network, guards)
-    if divided:
-        call("divide", network, replaces, stretch, _SHORT_STRETCH)
-        stretch[network.kind != OPERATION] = stretch.max() + 1
+    call("divide", network, replaces, stretch, _SHORT_STRETCH)
+    stretch[network.kind != OPERATION] = stretch.max() + 1
     depth = np.zeros(len(network.kind), np.int32)
     call("measure_depth", network, depth)
     goals = _goals(network, guards, stretch, depth)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gatec.optimise.mapping import map_guarded, map_ternary, optimise
+from gatec.optimise.mapping import map_guarded, optimise
 from gatec.optimise.network import from_kernel, in_order, is_in_order
 from gatec.optimise.sums.rebuild import rebuild_sums
 from gatec_runtime.bundle.logic import AND, XOR
@@ -59,7 +59,8 @@ def test_a_partial_product_costs_three_operations_or_six_of_two_inputs(style, si
     kernel = dot_product(length=6, bits=8, width=20, style=style, signed=signed)
     inputs = np.random.default_rng(0).random((96, 500)) < np.linspace(0, 1, 500)
     factors = np.array([number(bits) - signed * 256 * bits[-1] for bits in inputs.reshape(12, 8, -1)])
-    for mapped, most in ((map_ternary(optimise(kernel)), 3), (map_guarded(optimise(kernel), ternary=False)[0], 6.3)):
+    for ternary, most in ((True, 3), (False, 6.3)):
+        mapped, _ = map_guarded(optimise(kernel), ternary)
         total = number(values_of(mapped, inputs, None)[mapped.outputs])
         assert (total == (factors[::2] * factors[1::2]).sum(axis=0) % 2**20).all()
         assert mapped.operation_count <= most * 6 * 64
@@ -69,7 +70,7 @@ def test_a_partial_product_costs_three_operations_or_six_of_two_inputs(style, si
 def test_lookahead_becomes_a_ripple(width):
     circuit = Arithmetic(2 * width)
     kernel = circuit.kernel(circuit.look_ahead(circuit.inputs[:width], circuit.inputs[width:]))
-    assert map_ternary(optimise(kernel)).operation_count == 2 * width
+    assert map_guarded(optimise(kernel), ternary=True)[0].operation_count == 2 * width
 
 
 @pytest.mark.parametrize("width", [48, 100])
@@ -114,7 +115,7 @@ def test_a_tangle_of_xors_and_a_chain_of_sums_do_not_keep_a_product_from_being_r
             for turn in range(100):
                 total = circuit.look_ahead(total, circuit.inputs[32 + turn : 48 + turn])[:16]
                 outputs += total
-        return map_ternary(optimise(circuit.kernel(outputs))).operation_count
+        return map_guarded(optimise(circuit.kernel(outputs)), ternary=True)[0].operation_count
 
     assert operations(True, False) < 200
     assert operations(True, True) == operations(True, False) + operations(False, True)

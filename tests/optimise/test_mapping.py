@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gatec.optimise.mapped import OPERATION
-from gatec.optimise.mapping import map_busy, map_guarded, map_ternary, optimise
+from gatec.optimise.mapping import map_busy, map_guarded, optimise
 from gatec_runtime.bundle.logic import AND, INPUT, READ, XOR
 from tests.optimise.circuits import (
     Circuit,
@@ -16,8 +16,7 @@ from tests.optimise.circuits import (
 )
 
 MAPPERS = {
-    "ternary": lambda kernel: map_ternary(optimise(kernel)),
-    "guarded": lambda kernel: map_guarded(optimise(kernel), ternary=True)[0],
+    "ternary": lambda kernel: map_guarded(optimise(kernel), ternary=True)[0],
     "binary": lambda kernel: map_guarded(optimise(kernel), ternary=False)[0],
 }
 
@@ -47,7 +46,7 @@ def test_two_input_targets_get_only_operations_that_they_have():
 
 
 def test_a_reads_bits_lie_together_after_its_address():
-    mapped = map_ternary(optimise(random_kernel(2, 10, 60, gates=1000, memories=((9, 50), (20, 9)))))
+    mapped = MAPPERS["ternary"](random_kernel(2, 10, 60, gates=1000, memories=((9, 50), (20, 9))))
     for number, read in enumerate(mapped.reads):
         bits = np.flatnonzero((mapped.kind == READ) & (mapped.operands[:, 0] == number))
         assert (np.diff(bits) == 1).all()
@@ -59,7 +58,7 @@ def test_a_chain_of_100_000_gates_is_halved():
     value = circuit.inputs[0]
     for step, other in enumerate(circuit.inputs[1:]):
         value = circuit.node(XOR if step % 2 else AND, value, other)
-    assert map_ternary(optimise(circuit.kernel([value]))).operation_count == 50_000
+    assert MAPPERS["ternary"](circuit.kernel([value])).operation_count == 50_000
 
 
 def test_an_enable_guards_its_cone_but_not_what_an_output_needs_too():
