@@ -29,7 +29,7 @@ CASES = {
     "floating_wire_is_not_one": ("1", "wire bus = zero ? one : 1'bz; assign y = bus !== 1'b1;"),
     "driver_in_doubt": ("x", "driver u(y, one, unknown);"),
     "driver_in_doubt_with_a_pull": ("1", "driver u(y, one, unknown); pullup (y);"),
-    "drivers_in_doubt_with_a_pull": ("1", "driver u(y, one, unknown), v(y, zero, zero); pullup (y);"),
+    "one_of_two_in_doubt_with_a_pull": ("1", "driver u(y, one, unknown), v(y, zero, zero); pullup (y);"),
     "driver_in_doubt_against_a_pull": ("x", "driver u(y, zero, unknown); pullup (y);"),
     "driver_in_doubt_with_another": ("1", "driver u(y, one, unknown), v(y, one, one);"),
     "driver_in_doubt_against_another": ("x", "driver u(y, zero, unknown), v(y, one, one);"),
