@@ -19,6 +19,7 @@ lint: setup
 bench: setup
 	$(BIN)/python -m benchmarks.peers
 	$(BIN)/python -m benchmarks.testbenches
+	$(BIN)/python -m benchmarks.faults
 	$(BIN)/python -m benchmarks.unknowns
 
 setup: $(VENV)/installed-dev

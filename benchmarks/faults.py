@@ -18,7 +18,7 @@ import numpy as np
 from benchmarks.peers import designs, simulators
 from benchmarks.peers.designs import Design
 from benchmarks.peers.tools import built, call, cpu_seconds, newest
-from benchmarks.testbenches.__main__ import _picorv32
+from benchmarks.testbenches.__main__ import picorv32
 from gatec_runtime.errors import GatecError
 
 _HERE = Path(__file__).parent
@@ -116,7 +116,7 @@ def main() -> int:
     arguments = parser.parse_args()
     try:
         for name in arguments.designs:
-            if not (design := _picorv32() if name == "picorv32" else designs.find(name, arguments.corpus)):
+            if not (design := picorv32() if name == "picorv32" else designs.find(name, arguments.corpus)):
                 print(f"{name} is left out: there is no corpus at {arguments.corpus}", file=sys.stderr)
                 continue
             with tempfile.TemporaryDirectory(prefix="gatec-") as folder:

@@ -56,7 +56,7 @@ def _cocotb() -> tuple[list[str], dict[str, str]]:
     return ["-m", str(cocotb_tools.config.lib_name_path("vpi", "icarus"))], environment
 
 
-def _picorv32() -> Design:
+def picorv32() -> Design:
     rtl = (resources.files("pythondata_cpu_picorv32") / "verilog" / "picorv32.v").read_text()
     script = "read_verilog netlist.v; synth -flatten -top picorv32; opt_clean -purge; splitnets; "
     script += "write_verilog -noattr gates.v"
@@ -113,7 +113,7 @@ def main() -> int:
     print("| Design | Seconds to export | Testbench | Gates | Export | Ratio |\n|---|--:|---|--:|--:|--:|")
     try:
         for name in arguments.designs:
-            if not (design := _picorv32() if name == "picorv32" else designs.find(name, arguments.corpus)):
+            if not (design := picorv32() if name == "picorv32" else designs.find(name, arguments.corpus)):
                 print(f"{name} is left out: there is no corpus at {arguments.corpus}", file=sys.stderr)
                 continue
             with tempfile.TemporaryDirectory(prefix="gatec-") as folder:

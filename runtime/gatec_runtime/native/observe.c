@@ -299,7 +299,8 @@ static bool walk_all(struct walk *walk, const int32_t *settled, int32_t steps, c
 }
 
 /* `wanted` has a block, an instance and a net in each row. `results` gets the node of each, for each of the first
- * `steps` of the three settled times. Gives false if the cone is too large; either way it must be freed. */
+ * `steps` times in `settled`, which begins with the three settled ones. Gives false if the cone is too large; either
+ * way it must be freed. */
 bool gatec_find_cone(struct cone *cone, const struct block *blocks, int32_t block_count, const int32_t *settled,
                      int32_t steps, const int32_t *wanted, int64_t count, int32_t *results, int64_t most_nodes) {
     struct walk walk = {.cone = cone, .blocks = blocks, .block_count = block_count, .times = settled[2] + 1,

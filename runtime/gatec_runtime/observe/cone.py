@@ -67,9 +67,13 @@ class Circuit:
         return np.concatenate([nets, self.upper_bounds(nets)]) if self.plan.has_unknowns else nets
 
     def cone(self, nets: Indices, steps: int, option: str) -> Cone:
-        """`nets` has a block, an instance and a net in each row. `steps` is 1 for step 1 alone, or 3 for a cycle."""
+        """`nets` has a block, an instance and a net in each row. `steps` is 1 for step 1 alone, or 3 for a cycle.
+
+        With more, up to the number of a cycle's times, the deltas in which a step has not yet settled follow.
+        """
         nets = np.ascontiguousarray(nets, np.int32)
-        settled = np.array(self.probes.settled, np.int32)
+        ends = self.probes.settled
+        settled = np.array([*ends, *(time for time in range(ends[-1]) if time not in ends)], np.int32)
         results = np.empty((steps, len(nets)), np.int32)
         found = _Found()
         try:
