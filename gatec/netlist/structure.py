@@ -29,8 +29,10 @@ def hidden_structure(module: Module, upper: Nets) -> Names:
     for memory in module.memories:
         ports: list[ReadPort | WritePort] = [*memory.reads, *memory.writes]
         for number, port in enumerate(ports):
-            kind, more = ("write", [port.enable, [port.clock]]) if isinstance(port, WritePort) else ("read", [])
-            vectors[f"  {kind} {number} {'.'.join(memory.path)}"] = joined([port.data, *more, port.address])
+            kind, more = (
+                ("write", joined([port.enable, [port.clock]])) if isinstance(port, WritePort) else ("read", joined([]))
+            )
+            vectors[f"  {kind} {number} {'.'.join(memory.path)}"] = joined([port.data, more, port.address])
     return hidden_names({name: joined([nets]) for name, nets in vectors.items()})
 
 
