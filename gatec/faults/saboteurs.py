@@ -15,7 +15,7 @@ from gatec.faults.sites import Sites, Taps
 from gatec.netlist.inline import inline, join, join_names
 from gatec.netlist.module import ZERO, A, B, C, Gates, Instance, Module, Nets, Storage
 from gatec.netlist.naming import hidden_names
-from gatec.netlist.paths import clock_nets, combinational_edges
+from gatec.netlist.paths import combinational_edges
 from gatec.support.digraph import Digraph, Mask, joined
 from gatec_runtime.bundle.fault_sites import COLUMNS, FLIPS, SELECTOR, SITES
 
@@ -96,8 +96,7 @@ def with_saboteurs(sites: Sites, needed: Mask, is_top: bool) -> tuple[Module, Ma
 
 
 def _timed(module: Module, is_top: bool) -> Mask:
-    """The nets on the way to a clock, a latch, an asynchronous pin or another unit."""
-    storage = module.storage
-    sinks = [clock_nets(module), storage.control, storage.set, storage.clear, storage.data[storage.is_latch]]
-    sinks += [child.inputs for child in module.instances] + [module.outputs] * (not is_top)
-    return Digraph(module.net_count, combinational_edges(module)).cone(joined(sinks))
+    """The nets that may be in a loop of gates, which goes round within one delta. It may pass through other units."""
+    graph = Digraph(module.net_count, combinational_edges(module))
+    sinks = [child.inputs for child in module.instances] + [module.outputs] * (not is_top)
+    return graph.in_loop | graph.cone(joined(sinks))

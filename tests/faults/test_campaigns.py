@@ -14,6 +14,7 @@ from gatec.cli import main
 from gatec_runtime import InputError
 from gatec_runtime.bundle import MANIFEST, OLDEST_FORMAT, seal
 from gatec_runtime.faults import batch, job
+from tests.faults.against_icarus import CELLS
 from tests.tools import ROOT
 
 C17 = """module c17(input [1:5] a, output y, z);
@@ -76,6 +77,20 @@ def test_a_site_that_never_takes_the_other_value_is_never_activated(c17):
         ("y", "sa1"): ("detected",),
     }
     assert found.report["never_activated"] == 2
+
+
+def test_a_pulse_shorter_than_a_step_activates_a_fault_and_only_activated_ones_get_a_lane(tmp_path, monkeypatch):
+    text = """module m(input clk, idle, output q);
+      dff first(clk, 1'b1, a), second(a, 1'b1, b), third(pulse, 1'b1, q);
+      not (early, b);
+      and g(pulse, a, early, busy);
+      not h(busy, idle);
+    endmodule"""
+    chip, run, lanes = compiled(tmp_path, text, top="m", clocks=["clk"], libraries=[CELLS]), batch.Batch.run, []
+    monkeypatch.setattr(batch.Batch, "run", lambda self, *rest: lanes.append(len(self._faults)) or run(self, *rest))
+    found = by_fault(chip.faults({"idle": [[0, 0]]}, sites=["third.CK", "g.3"]), "cycle")
+    assert (found["third.CK", "sa0"], found["g.3", "sa1"]) == ((1,), (None,))
+    assert lanes == [2]
 
 
 def test_the_first_data_set_that_detects_a_fault_is_named(c17):

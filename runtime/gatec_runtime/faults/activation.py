@@ -12,9 +12,6 @@ from gatec_runtime.observe.evaluator import Evaluator
 from gatec_runtime.observe.observer import Stretch
 from gatec_runtime.options import OPEN_END
 
-_STEPS = 3
-_PLAIN_DELTAS = 2  # with more in a step, a derived clock samples values that the settled ones do not show
-
 
 class Activation:
     """An `Observer`. Raises `InputError` if the sites' logic is too large to follow."""
@@ -22,13 +19,13 @@ class Activation:
     sees_all = True
 
     def __init__(self, bundle: Bundle, model: StuckAt, faults: Faults) -> None:
-        circuit = Circuit(bundle)
-        self.evaluator = Evaluator(circuit, circuit.cone(model.site_nets(faults.site), _STEPS, "--faults"))
+        circuit, times = Circuit(bundle), bundle.probes.settled[-1] + 1  # a derived clock sees unsettled values
+        self.evaluator = Evaluator(circuit, circuit.cone(model.site_nets(faults.site), times, "--faults"))
         self._nodes, places = np.unique(self.evaluator.results, return_inverse=True)
-        self._places, self._other_value = places.reshape(_STEPS, -1), 1 - faults.kind
+        self._places, self._other_value = places.reshape(times, -1), 1 - faults.kind
         self._taken = np.zeros((2, len(self._nodes)), np.bool_)
-        self.is_sure = ~model.is_timed(faults.site) & (np.diff([-1, *bundle.probes.settled]).max() <= _PLAIN_DELTAS)
-        """The faults that cannot act unless a settled value shows it."""
+        self.is_sure = ~model.is_timed(faults.site)
+        """The faults that cannot act unless their site's value in some delta shows it."""
 
     def take_activated(self) -> NDArray[np.bool_]:
         """The faults whose sites have had the other value since the last call."""
