@@ -132,6 +132,19 @@ def test_state_that_a_synchronous_reset_clears_does_not_crowd_out_the_state_that
     assert report["results"][0]["unknown_sources"] == sources
 
 
+def test_a_buffer_is_not_taken_for_the_flip_flop_that_it_reads(tmp_path):
+    (tmp_path / "cells.lib").write_text("""library(l) {
+      cell(BUF) { pin(A) {direction: input;} pin(Y) {direction: output; function: "A";} }
+      cell(FF) { ff(S, N) {clocked_on: "C"; next_state: "!S";}
+        pin(C) {direction: input;} pin(Q) {direction: output; function: "S";} } }""")
+    (tmp_path / "m.v").write_text("""module m(input clk, output y);
+      BUF first(.A(q), .Y(p)); FF state(.C(clk), .Q(q)); BUF after(.A(p), .Y(y)); endmodule""")
+    chip = gatec.compile(tmp_path / "m.v", liberty=[tmp_path / "cells.lib"], targets=["cpu"], xprop=True)
+    assert failure(chip, cycles=2, expect={"y": 0})[0]["results"][0]["unknown_sources"] == ["state"]
+    with pytest.raises(InputError, match="matches no flip-flop"):
+        chip.start(deposit={"after": 1})
+
+
 def test_an_unknown_ending_or_verdict_never_passes(compiled):
     chip = compiled(PIPE)
     report, summary = failure(chip, until="done", pass_={"code": 0}, **RUN)

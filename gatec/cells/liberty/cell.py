@@ -66,14 +66,23 @@ class _Model:
                 continue
             nothing = [circuit.zero] * len(bits)
             values, driving = (nothing, nothing) if name in unmodelled else self.output(name)
-            ports.append(Port(name, "output", circuit.port_nets(values)))
             if direction == "inout" or (name not in unmodelled and not all((~each).is_zero for each in driving)):
                 enables[name] = circuit.port_nets(driving)
+            else:
+                values = [self._buffered(value) for value in values]
+            ports.append(Port(name, "output", circuit.port_nets(values)))
         file, line = self._group.file, self._group.line
         module = circuit.module(self._group.name, ports, file, line)
         power_pins = frozenset(self._pins.supplies)
         origin = f"{file}:{line}"
         return Cell(module, tuple(self._pins.ports), enables, power_pins, unmodelled, None, origin, weak)
+
+    def _buffered(self, value: Function) -> Function:
+        """A buffer's output is a net of its own, or it could be named as the driver of its input."""
+        if not any(value.nets == each.nets and (value ^ each).is_zero for each in self._inputs.values()):
+            return value
+        self._circuit.drive(output := self._circuit.variable(), value)
+        return output
 
     def output(self, port: str) -> tuple[list[Function], list[Function]]:
         """What each bit of a port drives and when it does, bit 0 first."""
