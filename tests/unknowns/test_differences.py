@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+import gatec
 from gatec.cli import main
 from gatec_runtime import CheckFailed, Chip, InputError
 from gatec_runtime.inputs import inner_nets
@@ -225,3 +226,14 @@ def test_a_waveform_for_each_data_set_read_in_small_pieces(folder, chip, own_dum
     with pytest.raises(CheckFailed) as failed:
         Chip(chip("AND spare", "OR spare")).run(stimulus=[own_dump, late], expect=[own_dump, late], compare_nets="*")
     assert [result["first_difference"]["cycle"] for result in failed.value.outputs.report["results"]] == [1, 13]
+
+
+def test_a_vectors_bit_that_synthesis_left_without_a_driver_is_not_compared(tmp_path):
+    chips = []
+    for name, body in (("rtl", "assign w = {a, !a};"), ("gates", "not (w[0], a);")):
+        (tmp_path / f"{name}.v").write_text(
+            f"module m(input a, output y); wire [1:0] w; {body} assign y = w[0]; endmodule"
+        )
+        chips.append(gatec.compile(tmp_path / f"{name}.v", targets=["cpu"]))
+    chips[0].run({"a": [[0, 1, 1]]}, trace=(dump := tmp_path / "rtl.vcd"))
+    assert chips[1].run(dump, expect=dump, compare_nets="w").report["passed"] == 1

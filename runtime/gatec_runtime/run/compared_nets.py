@@ -63,6 +63,10 @@ class ComparedNets:
         self._bits = np.unique(np.concatenate([dump.bits for dump in self._dumps.values()]))
         self._names = np.array([name for net in wanted for name in net.bits()], object)[self._bits]
         self._places = selection.nets(_OPTION)[self._bits]
+        # Synthesis leaves a vector's unused bits without drivers, and those look like constants.
+        ports = {port.name for port in plan.outputs}
+        is_inner_vector = np.array([net.indices is not None and net.path not in ports for net in wanted])
+        self._is_kept = ~(is_inner_vector[owners[self._bits]] & (self._places[:, 2] == 0))
         self._window = lru_cache(maxsize=1)(self._read_window)
         cycles = range(scenario.compare_from, scenario.cycles)
         self.observer = Comparison(bundle, self._places, self._sampling, cycles, self._reference)
@@ -89,10 +93,10 @@ class ComparedNets:
     def _read_window(self, number: int, cycles: range) -> Bits:
         dump = self._dumps[number]
         if len(dump.bits) == len(self._bits):
-            return dump.window(cycles)
+            return dump.window(cycles) & self._is_kept
         planes = np.zeros((2, len(cycles), len(self._bits)), np.uint8)
         planes[..., self._bits.searchsorted(dump.bits)] = dump.window(cycles)
-        return planes
+        return planes & self._is_kept
 
     @cached_property
     def _netlist(self) -> FlatNetlist:
