@@ -61,7 +61,7 @@ class Reader(Evaluator):
     def symbol(self, name: Name) -> Symbol:
         if name.identifier in self.stamps:
             message = f"'{name.identifier}' is an event or a real variable, or follows from one or from $time"
-            message += ", so it cannot decide any value; hold what it decides with --tie"
+            message += ", so it cannot decide any value; hold what it decides with --tie, or give another model with -v"
             raise Unsupported(name.position, message)
         if name.within:
             return self.scope.follow(self.path(name.within), name)
