@@ -28,7 +28,7 @@ The space keeps them apart from users' names."""
 class Unit:
     sites: tuple[str, ...]
     timed: NDArray[np.bool_]
-    """The sites at which a value that lasts less than a step may matter, as it does on the way to a clock pin."""
+    """The sites at which a fault may matter though no delta shows another value: in a loop of gates, or tri-state."""
     codes: Indices
     """For each fault, its row times `COLUMNS` plus its column; or -1 if an equivalent fault always stands for it."""
     flips: tuple[str, ...]
