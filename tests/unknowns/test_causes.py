@@ -11,6 +11,7 @@ import gatec
 from gatec.cli import main
 from gatec_runtime import CheckFailed, InputError
 from gatec_runtime.observe import origins
+from gatec_runtime.workers import placement
 from tests.models import chips
 from tests.runtime.elf_files import elf
 
@@ -122,6 +123,38 @@ def test_an_output_that_no_fill_changes_is_said_not_to_vary(compiled):
       reg q; always @(posedge clk) q <= q ^ a; wire n = !q; or (y, q, n); endmodule"""
     report, summary = failure(compiled(text), {"a": [[0]]}, expect={"y": 1})
     assert not report["fills"]["varies"] and "did not vary in 256" in summary and "--deposit" in summary
+
+
+GAPS = """module m(input clk, we, input [1:0] a, output [3:0] q, r); reg [3:0] ram [0:3], rom [0:3];
+  initial begin ram[0] = 4'b10x0; rom[0] = 4'b10x0; end
+  always @(posedge clk) if (we) ram[a] <= 0; assign q = ram[a], r = rom[a]; endmodule"""
+
+
+def test_the_x_bits_of_an_initial_word_are_filled_in(compiled):
+    report, _ = failure(compiled(GAPS), {"we": 0, "a": [[0]]}, expect={"q": 8})
+    assert report["fills"]["varies"] and 0 < report["fills"]["failed"] < 256
+    assert compiled(GAPS).run({"we": 0, "a": [[0]]}, init="one")["q"].tolist() == [[0b1010]]
+
+
+@pytest.mark.parametrize(("port", "row", "value"), [("r", 0, 8), ("r", 1, 0), ("q", 1, 0)])
+def test_an_unknown_that_no_fill_reaches_is_not_called_harmless(compiled, port, row, value, tmp_path):
+    (tmp_path / "ram.hex").write_text("@1 x")
+    options = {"expect": {port: value}, "images": {"ram": tmp_path / "ram.hex"}}
+    report, summary = failure(compiled(GAPS), {"we": 0, "a": [[row]]}, **options)
+    assert report["fills"]["still_unknown"] == 256 and "harmless" not in summary
+
+
+def test_no_more_fills_are_tried_than_fit_in_memory(compiled, monkeypatch):
+    monkeypatch.setattr(placement, "_memory_needed", lambda bundle, seat, setup: (setup.datasets > 100) << 60)
+    report, _ = failure(compiled(GAPS), {"we": 0, "a": [[0]]}, expect={"q": 8})
+    assert report["fills"]["varies"] and report["fills"]["tried"] == 65
+
+
+def test_an_end_that_only_comes_sooner_or_later_is_not_called_wrong(compiled):
+    text = """module m(input clk, output done, y); reg q; reg [1:0] n = 0; wire p = !q; or (y, q, p);
+      always @(posedge clk) begin q <= q; n <= n + 1; end assign done = n == 3 | n == 1 & q; endmodule"""
+    _, summary = failure(compiled(text), until="done", pass_={"y": 1}, cycles=8)
+    assert "the cycle in which it ends varies" in summary and "wrong" not in summary
 
 
 @pytest.mark.parametrize(("bits", "sources"), [(2, ["z", "count[0]", "count[1]"]), (8, ["z"])])

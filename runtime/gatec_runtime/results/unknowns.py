@@ -13,6 +13,7 @@ from gatec_runtime.results.report import Result
 from gatec_runtime.support.names import counted, listed
 
 _MOST_STEPS = 24
+_NOT_FILLED = "an unknown input, an x in an image, a gap in a read-only memory or a read past a memory's end"
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Fills:
     tried: int
     failed: int
     still_unknown: int
-    """Unknown inputs, and words past a memory's end, are not filled in."""
+    """Unknown inputs, the `x` bits of images and tables, and words past a memory's end are not filled in."""
     varies: bool
     failing_seed: int | None
 
@@ -42,12 +43,17 @@ def origins_lines(result: Result, what: str, cycle: int, origins: Origins) -> It
 
 
 def fills_lines(fills: Fills, result: Result, command: list[str], options: Options) -> Iterator[str]:
-    what, among = "output" if result.mismatch else "result", f"{fills.tried} random fills of the unknown state"
+    what, among = (
+        "output" if result.mismatch else "result",
+        f"{counted(fills.tried, 'random fill')} of the unknown state",
+    )
     left = f", and {fills.still_unknown} leave it unknown" * bool(fills.still_unknown)
     if fills.still_unknown == fills.tried:
-        yield f"the {what} stays unknown in {among}, so it follows an unknown input or a read past a memory's end"
+        yield f"the {what} stays unknown in {among}, so it follows {_NOT_FILLED}"
     elif fills.failed == fills.tried and not result.mismatch:
         yield f"the data set fails in all of {among}, so the unknown may not be the cause"
+    elif fills.varies and not fills.failed:
+        yield f"the data set does not fail in {among}{left}, but the cycle in which it ends varies"
     elif fills.varies:
         yield f"the {what} really varies: it is wrong in {fills.failed} of {among}{left}"
     elif fills.failed:

@@ -121,7 +121,7 @@ def _launch(bundle: Bundle, options: Options, keep_outputs: bool, command: list[
         if scenario.plan.has_unknowns:
             from gatec_runtime.run.unknowns import explain
 
-            found, causes = explain(bundle, chip, scenario, options, results, command)
+            found, causes = explain(bundle, chip, seats, scenario, options, results, command)
             facts |= found
         if nets:
             counts, differences = nets.explain(chip, results)

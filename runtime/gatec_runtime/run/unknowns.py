@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -21,13 +21,14 @@ from gatec_runtime.observe.origins import History, Origins, Search
 from gatec_runtime.observe.state import unknown_state
 from gatec_runtime.options import Options
 from gatec_runtime.results.report import Result, Results, first_failure
-from gatec_runtime.results.unknowns import Fills, after_reset_lines, fills_lines, origins_lines
+from gatec_runtime.results.unknowns import after_reset_lines, fills_lines, origins_lines
 from gatec_runtime.run.again import run_again
-from gatec_runtime.run.fills import try_fills
+from gatec_runtime.run.fills import FILLS, try_fills
 from gatec_runtime.support.guard import log
 from gatec_runtime.support.values import to_int
 from gatec_runtime.workers.deposits import known_bits
 from gatec_runtime.workers.loaded import LoadedChip
+from gatec_runtime.workers.placement import Seat, datasets_that_fit
 
 _MOST_FOLLOWED = 1024  # data sets
 _MOST_WORK = 2 * 10**10  # gates times cycles, after the first data set: some tens of seconds
@@ -43,7 +44,13 @@ class _Question:
 
 
 def explain(
-    bundle: Bundle, chip: LoadedChip, scenario: Scenario, options: Options, results: Results, command: list[str]
+    bundle: Bundle,
+    chip: LoadedChip,
+    seats: Sequence[Seat],
+    scenario: Scenario,
+    options: Options,
+    results: Results,
+    command: list[str],
 ) -> tuple[dict[str, Any], list[str]]:
     """Adds `unknown_sources` to the failures. Gives more for the report, and lines for the summary."""
     facts, lines, worst = dict[str, Any](), list[str](), first_failure(results)
@@ -68,7 +75,8 @@ def explain(
         if question and origins:
             results.failures[number] = result = replace(result, unknown_sources=origins.sources)
             if not is_shown:
-                fills: Fills = try_fills(bundle, chip, scenario, result)
+                count = datasets_that_fit(bundle, seats, FILLS, 1, scenario.shared)
+                fills = try_fills(bundle, chip, scenario, result, count)
                 facts["fills"], is_shown = {"dataset": result.dataset, **vars(fills)}, True
                 lines += origins_lines(result, question.port or "tohost", question.cycle, origins)
                 lines += fills_lines(fills, result, command, options)

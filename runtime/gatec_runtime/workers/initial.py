@@ -28,6 +28,10 @@ class Fill:
     dataset: int | None = None
     """If set, data set `k` starts as this one does with the seed plus `k`."""
 
+    def makes_known(self, memory: Memory) -> bool:
+        """The gaps in a table cannot differ between data sets, so fills that are tried side by side leave them."""
+        return not self.is_unknown and (memory.written or self.dataset is None)
+
     def draws(self, name: str, datasets: range) -> list[tuple[int, range]]:
         """The key and the data sets of each stretch of random values."""
         assert self.seed is not None
@@ -55,7 +59,7 @@ def initialise(engine: Engine, plan: Plan, setup: Setup, fill: Fill) -> None:
         for place, memory in enumerate(group.memories):
             # A memory with no write port is a table, not state: what nothing loads into it reads 0.
             own_fill = fill if block.memories[memory].written and not is_shadow(block.memories[memory]) else Fill()
-            if block.memories[memory].name.endswith(KNOWN) and not fill.is_unknown:
+            if block.memories[memory].name.endswith(KNOWN) and fill.makes_known(block.memories[memory - 1]):
                 _make_known(
                     engine, number, place, range(len(group.instances)), *block.memories[memory - 1 : memory + 1]
                 )
@@ -93,6 +97,13 @@ def _make_known(engine: Engine, number: int, place: int, instances: range, memor
         engine.write_memory(number, place, instances, rows.start, np.tile(word, (1, 1, len(rows), 1)))
 
 
+def _initial_unknowns(block: Block, number: int) -> Words:
+    """The `x` bits of a memory's initial words. Only a shadow tells them from zeros."""
+    words = block.memories[number].initial_words
+    shadows = [each for each in block.memories[number + 1 : number + 2] if each.name.endswith(KNOWN)]
+    return ~shadows[0].initial_words[:, : words.shape[1]] if shadows else np.zeros_like(words)
+
+
 def _initialise_memory(
     engine: Engine, number: int, group: Group, place: int, block: Block, datasets: range, fill: Fill
 ) -> None:
@@ -102,6 +113,7 @@ def _initialise_memory(
     instances = range(len(group.instances))
     if not (fill.ones or is_random) and not len(memory.initial_rows):
         return
+    unknown = _initial_unknowns(block, group.memories[place])
     for some, rows in slices(len(instances) if is_random else 1, memory.depth, 8 * words * len(datasets)):
         declared = (rows.start <= memory.initial_rows) & (memory.initial_rows < rows.stop)
         contents: Words
@@ -121,5 +133,6 @@ def _initialise_memory(
         else:
             continue
         contents[..., -1] &= np.uint64((1 << top_bits(memory.width)) - 1)
-        contents[:, :, memory.initial_rows[declared] - rows.start] = memory.initial_words[declared]
+        own = memory.initial_rows[declared] - rows.start
+        contents[:, :, own] = contents[:, :, own] & unknown[declared] | memory.initial_words[declared]
         engine.write_memory(number, place, instances[some] if is_random else instances, rows.start, contents)
