@@ -65,6 +65,14 @@ class Circuit:
         """A new net, for an input or for the output of a flip-flop or latch."""
         return self._of_net(self._new_net())
 
+    def unknown_while(self, when: Function, otherwise: Function) -> Function:
+        """For `--xprop`, to which `x` is storage that has no value and never takes one."""
+        if when.is_zero:
+            return otherwise
+        unknown, zero = self.variable(), self.zero
+        self.store(unknown, is_latch=False, control=zero, data=zero, preset=zero, clear=zero)
+        return when.choose(unknown, otherwise)
+
     def apply(self, operator: Callable[..., Table], *operands: Function) -> Function:
         """Combine functions with an operator that works element by element on their tables."""
         if len(_support(operands)) > WIDEST_TABLE:

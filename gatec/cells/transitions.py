@@ -83,9 +83,18 @@ def fit(transitions: Transitions) -> Model:
 
 
 def build(
-    circuit: Circuit, model: Model, state: Function, input_at: Callable[[int], Function], initial: int = NO_INITIAL
+    circuit: Circuit,
+    model: Model,
+    state: Function,
+    input_at: Callable[[int], Function],
+    initial: int = NO_INITIAL,
+    known: Table | None = None,
 ) -> None:
-    """Drive `state` from the model. `input_at` is asked only for the inputs that matter."""
+    """Drive `state` from the model. `input_at` is asked only for the inputs that matter.
+
+    `known` marks the transitions that give 0 or 1. With it, the state becomes unknown under inputs that none of them
+    leads to, and at a loading edge of the clock that is not one of them.
+    """
 
     def function(table: Table) -> Function:
         used, table = without_unused_axes(table)
@@ -97,19 +106,28 @@ def build(
             output, is_latch=is_latch, control=control, data=data, preset=preset, clear=clear, initial=initial
         )
 
+    def loaded(value: int) -> Function:
+        load = function(model.loads[value])
+        if known is None or model.clock is None:
+            return load
+        return circuit.unknown_while(function(~known[model.clock].take([value, value], model.clock + 1)), load)
+
     preset, clear = function(model.preset), function(model.clear)
+    if known is not None and known.any():
+        forbidden = function(np.broadcast_to(~known.any(axis=(0, 1)), model.preset.shape))
+        preset, clear = preset | forbidden, circuit.unknown_while(forbidden, clear)
     if model.clock is None:
         store(state, function(model.enable), function(model.data))
         return
     clock = input_at(model.clock)
     if len(model.loads) == 1:
-        [(value, load)] = model.loads.items()
-        store(state, clock if value else ~clock, function(load))
+        [value] = model.loads
+        store(state, clock if value else ~clock, loaded(value))
         return
     # Each edge has a flip-flop of its own, and stores what makes the XOR of the two come out right.
     rising, falling = circuit.variable(), circuit.variable()
-    store(rising, clock, function(model.loads[1]) ^ falling)
-    data = function(model.loads[0]) ^ rising
+    store(rising, clock, loaded(1) ^ falling)
+    data = loaded(0) ^ rising
     circuit.store(
         falling, is_latch=False, control=~clock, data=data, preset=circuit.zero, clear=preset | clear, initial=0
     )

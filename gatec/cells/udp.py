@@ -6,6 +6,7 @@
 
 Nets are never `x`, so rows that need one never match. Where a table without state gives `x`, the output is 0. Where a
 table with state does, the output is whatever the plainest latch or flip-flop that fits the other rows gives.
+With `keeps_unknowns` it is unknown in the first case, and as `transitions.build` says in the second.
 """
 
 from __future__ import annotations
@@ -44,7 +45,7 @@ class _Row:
     next: str
 
 
-def udp_cell(text: str, file: str, line: int) -> Cell:
+def udp_cell(text: str, file: str, line: int, keeps_unknowns: bool = False) -> Cell:
     """The cell for preprocessed text from `primitive` to `endprimitive`, which starts at that line of that file."""
     text = _COMMENT.sub(lambda found: found[1] or " ", text)
     header = _HEADER.match(text)
@@ -53,12 +54,12 @@ def udp_cell(text: str, file: str, line: int) -> Cell:
         body = _BODY.fullmatch(text, header.end()) if header else None
         if not body:
             raise CannotModel("it is not of the form 'primitive NAME (PORTS); ... table ... endtable endprimitive'")
-        return _cell(name, body[1], body[2], body[3], file, line)
+        return _cell(name, body[1], body[2], body[3], file, line, keeps_unknowns)
     except CannotModel as reason:
         return refused(name, str(reason), f"{file}:{line}")
 
 
-def _cell(name: str, port_list: str, declarations: str, table: str, file: str, line: int) -> Cell:
+def _cell(name: str, port_list: str, declarations: str, table: str, file: str, line: int, keeps_unknowns: bool) -> Cell:
     words = re.findall(_NAME, _INITIAL.sub("", port_list))
     pins = [word.removeprefix("\\") for word in words if word not in ("input", "output", "reg", "wire")]
     if not 1 <= len(pins) - 1 <= MOST_INPUTS or len(set(pins)) < len(pins):
@@ -74,10 +75,11 @@ def _cell(name: str, port_list: str, declarations: str, table: str, file: str, l
         output = circuit.variable()
         found = _INITIAL.search(port_list + declarations)
         initial = int(found[1]) if found and found[1] in "01" else NO_INITIAL
-        model = transitions.fit(_transitions(rows, len(inputs)))
-        transitions.build(circuit, model, output, inputs.__getitem__, initial)
+        steps = _transitions(rows, len(inputs))
+        known = _with_power(steps < UNKNOWN, pins[1:]) if keeps_unknowns else None
+        transitions.build(circuit, transitions.fit(steps), output, inputs.__getitem__, initial, known)
     else:
-        output = _combinational(circuit, rows, pins[1:], inputs)
+        output = _combinational(circuit, rows, pins[1:], inputs, keeps_unknowns)
     ports = [Port(pins[0], "output", circuit.port_nets([output]))]
     ports += [Port(pin, "input", circuit.port_nets([bit])) for pin, bit in zip(pins[1:], inputs, strict=True)]
     return Cell(circuit.module(name, ports, file, line), tuple(pins), origin=f"{file}:{line}")
@@ -116,7 +118,15 @@ def _transitions(rows: list[_Row], input_count: int) -> Transitions:
     return table
 
 
-def _combinational(circuit: Circuit, rows: list[_Row], names: list[str], inputs: list[Function]) -> Function:
+def _with_power(known: Table, names: list[str]) -> Table:
+    """Where a table gives 0 or 1, at either level of its power pins. Its last axes are those of the inputs."""
+    axes = tuple(axis - len(names) for axis, name in enumerate(names) if SUPPLY_NAME.fullmatch(name))
+    return np.broadcast_to(known.any(axis=axes, keepdims=True), known.shape)
+
+
+def _combinational(
+    circuit: Circuit, rows: list[_Row], names: list[str], inputs: list[Function], keeps_unknowns: bool
+) -> Function:
     def matched(result: str) -> Table:
         table = np.zeros([2] * len(inputs), np.bool_)
         for row in rows:
@@ -127,9 +137,11 @@ def _combinational(circuit: Circuit, rows: list[_Row], names: list[str], inputs:
     if (ones & zeros).any():
         values = " ".join(map(str, np.argwhere(ones & zeros)[0]))
         raise CannotModel(f"its table gives both 0 and 1 for the inputs {values}")
+    known = ones | zeros
     # A power pin is taken to be at the one level that gives results, whatever it is connected to.
     for axis, name in enumerate(names):
         works_at = [level for level in (0, 1) if (ones | zeros).take(level, axis).any()]
         if SUPPLY_NAME.fullmatch(name) and len(works_at) == 1:
-            ones = ones.take(works_at * 2, axis)
-    return circuit.look_up(ones, inputs)
+            ones, known = ones.take(works_at * 2, axis), known.take(works_at * 2, axis)
+    output = circuit.look_up(ones, inputs)
+    return circuit.unknown_while(circuit.look_up(~known, inputs), output) if keeps_unknowns else output

@@ -64,7 +64,8 @@ def read_design(sources: Sources, *, fast: bool = True) -> Module:
             catalogue = _catalogue(sources, preprocessor, fast)
             warnings = Warnings(catalogue.sources.text)
             has_libraries = bool(sources.liberty or sources.libraries or sources.library_folders)
-            design = Design(catalogue, read_liberty(sources.liberty), warnings, has_libraries, sources.modelled)
+            library = read_liberty(sources.liberty, sources.keeps_unknowns)
+            design = Design(catalogue, library, warnings, has_libraries, sources.modelled)
             design.keeps_cells, design.keeps_unknowns = sources.keeps_cells, sources.keeps_unknowns
             top = design.top(sources.top, sources.parameters, sources.ties, sources.drives)
     except Problem as problem:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 
 from gatec.cells import transitions
@@ -23,29 +24,31 @@ _PASSIVE_DRIVERS = {"pull_up", "pull_down", "bus_hold"}
 _FUNCTIONS = ("function", "state_function", "internal_node")
 
 
-def liberty_cell(group: Group, bus_types: Mapping[str, Group]) -> Cell:
+def liberty_cell(group: Group, bus_types: Mapping[str, Group], keeps_unknowns: bool) -> Cell:
     pins = Pins(group, bus_types)
     driven = [name for name in pins.ports if pins.direction(name) in ("output", "inout")]
     unmodelled: dict[str, str] = {}
+    model = partial(_Model, group, pins, bus_types, keeps_unknowns)
     try:
-        return _Model(group, pins, bus_types).cell(unmodelled)
+        return model().cell(unmodelled)
     except (CannotModel, RecursionError):
         # Find the outputs that are at fault, each in a circuit of its own, since a failure leaves one half built.
         for name in driven:
             try:
-                _Model(group, pins, bus_types).output(name)
+                model().output(name)
             except CannotModel as reason:
                 unmodelled[name] = str(reason)
             except RecursionError:
                 unmodelled[name] = "its function is nested too deeply"
-        return _Model(group, pins, bus_types).cell(unmodelled)
+        return model().cell(unmodelled)
 
 
 class _Model:
-    def __init__(self, group: Group, pins: Pins, bus_types: Mapping[str, Group]) -> None:
+    def __init__(self, group: Group, pins: Pins, bus_types: Mapping[str, Group], keeps_unknowns: bool) -> None:
         self._group = group
         self._pins = pins
         self._bus_types = bus_types
+        self._keeps_unknowns = keeps_unknowns
         self._circuit = Circuit()
         self._inputs = {
             name: self._circuit.variable() for name, bit in pins.bits.items() if bit.direction in ("input", "inout")
@@ -192,10 +195,10 @@ class _Model:
     @cached_property
     def _state_groups(self) -> list[StateGroup]:
         groups = [state_group(group) for group in self._group.groups(*liberty_state.KINDS)]
-        if groups or not self._test_pins or self._tables:
-            return groups
-        tested = self._group.groups("test_cell")[0].groups(*liberty_state.KINDS)
-        return [with_scan(state_group(group), self._test_pins) for group in tested]
+        if not groups and self._test_pins and not self._tables:
+            tested = self._group.groups("test_cell")[0].groups(*liberty_state.KINDS)
+            groups = [with_scan(state_group(group), self._test_pins) for group in tested]
+        return [replace(group, keeps_unknowns=self._keeps_unknowns) for group in groups]
 
     def _state_variable(self, group: StateGroup, name: str, position: int) -> Function:
         expression = partial(self._evaluate, position=position, width=group.width)
@@ -207,6 +210,8 @@ class _Model:
         first, second = group.when_both
         if name == group.names[0]:
             return stored(inverse=False)
+        if any(unknown := [group.is_unknown_when_both(variable) for variable in (0, 1)]):
+            return ~stored(inverse=not all(unknown))
         if first != second and "N" in (first, second):
             return ~stored(inverse=True)
         if first != second or first == "N":

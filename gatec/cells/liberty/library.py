@@ -24,7 +24,8 @@ class _Definition:
 class Library:
     """Where several files define a cell, the first that models all of it counts."""
 
-    def __init__(self, definitions: Iterable[_Definition] = ()) -> None:
+    def __init__(self, definitions: Iterable[_Definition] = (), keeps_unknowns: bool = False) -> None:
+        self._keeps_unknowns = keeps_unknowns
         self._definitions: dict[str, list[_Definition]] = {}
         self._cells: dict[str, Cell] = {}
         for definition in definitions:
@@ -36,13 +37,13 @@ class Library:
 
     def get(self, name: str) -> Cell | None:
         if name in self._definitions and name not in self._cells:
-            cells = map(_modelled, self._definitions[name])
+            cells = (_modelled(definition, self._keeps_unknowns) for definition in self._definitions[name])
             self._cells[name] = min(cells, key=lambda cell: (cell.refusal is not None, len(cell.unmodelled)))
         return self._cells.get(name)
 
 
-def read_liberty(paths: Iterable[FilePath]) -> Library:
-    return Library(definition for path in paths for definition in _definitions(Path(path)))
+def read_liberty(paths: Iterable[FilePath], keeps_unknowns: bool = False) -> Library:
+    return Library((definition for path in paths for definition in _definitions(Path(path))), keeps_unknowns)
 
 
 def _definitions(path: Path) -> Iterator[_Definition]:
@@ -69,9 +70,9 @@ def _read(path: Path) -> Group:
     return whole_file(decoded(read_text(path)), str(path))
 
 
-def _modelled(definition: _Definition) -> Cell:
+def _modelled(definition: _Definition, keeps_unknowns: bool) -> Cell:
     cell = definition.cell
     try:
-        return liberty_cell(cell, definition.bus_types)
+        return liberty_cell(cell, definition.bus_types, keeps_unknowns)
     except (CannotModel, InputError) as reason:
         return refused(cell.name, str(reason), f"{cell.file}:{cell.line}")

@@ -22,6 +22,7 @@ class StateGroup:
     is_latch: bool
     attributes: Mapping[str, str]
     width: int = 1
+    keeps_unknowns: bool = False
 
     @property
     def when_both(self) -> tuple[str, str]:
@@ -30,6 +31,12 @@ class StateGroup:
             return "L", "H"
         first = self._rule("clear_preset_var1", "L")
         return first, self._rule("clear_preset_var2", _INVERSE[first])
+
+    def is_unknown_when_both(self, variable: int) -> bool:
+        """Whether a variable, 0 or 1, is `x` while clear and preset are both active, in place of `when_both`."""
+        has_both = "clear" in self.attributes and "preset" in self.attributes
+        rule = self.attributes.get(f"clear_preset_var{variable + 1}", "X")
+        return self.keeps_unknowns and has_both and rule.upper() == "X"
 
     def _rule(self, attribute: str, default: str) -> str:
         rule = self.attributes.get(attribute, default).upper().replace("X", "L")
@@ -76,9 +83,11 @@ def build_state(
 
     rule = _INVERSE[group.when_both[1]] if inverse else group.when_both[0]
     both = preset & clear
-    if rule != "L":
+    if group.is_unknown_when_both(inverse):
+        clear = circuit.unknown_while(both, clear)
+    elif rule != "L":
         clear &= ~both
-    if rule == "N":
+    if rule == "N" and not group.is_unknown_when_both(inverse):
         preset &= ~both
         if group.is_latch:
             control &= ~both

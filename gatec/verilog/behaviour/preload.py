@@ -10,12 +10,12 @@ from gatec.verilog.behaviour.references import Access, Reader, Window
 from gatec.verilog.draft.module import X, Z
 from gatec.verilog.draft.scope import Signal
 from gatec.verilog.draft.values import Data
-from gatec.verilog.draft.words import to_integer
+from gatec.verilog.draft.words import from_integer, to_integer
 from gatec.verilog.parse.operands import number, operand
 from gatec.verilog.parse.syntax import Assignment, Call, Name, Words
 from gatec.verilog.source.diagnostics import Problem, Unsupported
 from gatec.verilog.source.preprocess import is_file
-from gatec_runtime.formats.readmem import read_memory_text
+from gatec_runtime.formats.readmem import read_with_unknowns
 
 
 def set_word(reader: Reader, access: Access, mask: int | None, data: Data, position: int) -> None:
@@ -44,7 +44,7 @@ def load_words(reader: Reader, words: Words) -> Iterator[Assignment]:
             yield Assignment(at, operand(f"\\{words.name} [{address}]", at), value)
 
 
-def read_file(reader: Reader, call: Call) -> Iterator[tuple[Access, int]]:
+def read_file(reader: Reader, call: Call) -> Iterator[tuple[Access, Data]]:
     """The words that a `$readmemh` or `$readmemb` assigns."""
     arguments = [argument for argument in call.arguments if argument]
     if not reader.variables.at_start:
@@ -61,10 +61,19 @@ def read_file(reader: Reader, call: Call) -> Iterator[tuple[Access, int]]:
         raise Problem(call.position, f"the addresses of {call.name} must lie inside '{signal.name}'")
     path = _find(reader, call, abs(reader.constant(arguments[0])))
     radix, start = 16 if call.name[-1] == "h" else 2, min(first, last)
-    rows, words = read_memory_text(path, signal.width, abs(last - first) + 1, start, radix, falling=first > last)
+    rows, words, unknown = read_with_unknowns(path, signal.width, abs(last - first) + 1, start, radix, first > last)
     whole = Window(0, signal.width)
-    for row, word in zip(rows.tolist(), words, strict=True):
-        yield Access(signal, row + start - lowest, whole, False), int.from_bytes(word.tobytes(), "little")
+    for index, row in enumerate(rows.tolist()):
+        value, marks = int.from_bytes(words[index].tobytes(), "little"), 0
+        if unknown is not None and reader.draft.keeps_unknowns:
+            marks = int.from_bytes(unknown[index].tobytes(), "little")
+        yield Access(signal, row + start - lowest, whole, False), _marked(value, marks, signal.width)
+
+
+def _marked(value: int, unknown: int, width: int) -> Data:
+    if not unknown:
+        return value
+    return [X if unknown >> place & 1 else bit for place, bit in enumerate(from_integer(value, width))]
 
 
 def _find(reader: Reader, call: Call, text: int) -> Path:

@@ -143,7 +143,9 @@ class Reader(Evaluator):
             return value
         window = self._window(parameter, name, name.selects)
         if isinstance(value.data, int) and isinstance(window.offset, int) and window.offset >= 0:
-            return Value(window.width, False, value.data >> window.offset & (1 << window.width) - 1)
+            has_x = self.draft.keeps_unknowns and window.offset + window.width > value.width
+            if not has_x:
+                return Value(window.width, False, value.data >> window.offset & (1 << window.width) - 1)
         return Value(window.width, False, values.simplest(self._extract(value.bits, window)))
 
     def _access(self, signal: Symbol, name: Name) -> Access:
@@ -169,7 +171,7 @@ class Reader(Evaluator):
             number = index.integer
             if number is None:
                 return self._address(signal, indices)
-            if number not in dimension:
+            if number not in dimension or self._is_unknown(index):
                 self._out_of_range(name)
                 return signal.depth
             word = word * len(dimension) + number - dimension.start
@@ -214,10 +216,14 @@ class Reader(Evaluator):
         constant, number = -step * vector.right - below, index.integer
         if number is None:
             return Window(self._offset(index, step, constant, size + width), width)
-        offset = step * number + constant
+        offset = size if self._is_unknown(index) else step * number + constant
         if offset < 0 or offset + width > size:
             self._out_of_range(name)
         return Window(max(-width, min(offset, size)), width)
+
+    def _is_unknown(self, index: Value) -> bool:
+        """Whether a constant index has an `x` or a `z` that counts, so that it selects nothing."""
+        return self.draft.keeps_unknowns and not isinstance(values.simplest(index.data), int)
 
     def _offset(self, index: Value, step: int, constant: int, reach: int) -> Bits:
         """`step * index + constant`, wide enough that a negative result, read without sign, is beyond `reach`."""

@@ -227,7 +227,8 @@ class _Resolver:
         is_inner_pin = bool(bits) and not self.role.is_top
         drives = [(SUPPLY, Drive(ONE, int(NetKind.SUPPLY_1 in kind)))] if kind & _SUPPLY else self._drives(net, kind)
         if kind & _PULLS and not is_inner_pin:
-            drives.append((PULL, Drive(ONE, int(NetKind.PULL_UP in kind))))
+            fights = draft.keeps_unknowns and _PULLS in kind and not kind & _WIRED
+            drives.append((PULL, Drive(ONE, X if fights else int(NetKind.PULL_UP in kind))))
         levels = self.levels[net] = strengths.together(
             draft, drives, NetKind.WIRED_AND in kind, can_fight=not kind & _WIRED
         )

@@ -85,6 +85,8 @@ def arithmetic(draft: Draft, name: str, left: Data, right: Data, width: int, sig
     if isinstance(left, int) and isinstance(right, int):
         if name in _ON_INTEGERS:
             return int(_ON_INTEGERS[name](left, right)) & (1 << width) - 1
+        if not right and draft.keeps_unknowns:
+            return [X] * width
         if signed:
             left, right = with_sign(left, width), with_sign(right, width)
         quotient = abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1) if right else 0

@@ -131,7 +131,8 @@ class Design:
         if definition and (not cell or cell.refusal or cell.unmodelled):
             if definition.is_primitive:
                 text = self.catalogue.text[definition.start : definition.end]
-                return _cell_unit(udp_cell(text, *self.warnings.text.place(definition.start)), position, defparams)
+                file, line = self.warnings.text.place(definition.start)
+                return _cell_unit(udp_cell(text, file, line, self.keeps_unknowns), position, defparams)
             if has_body(self.catalogue.syntax(definition)) or not (cell or yosys_cell(kind)):
                 return self._module(definition, definition.is_cell or bool(cell), position, arguments, defparams, tied)
         cell = cell or yosys_cell(kind)
