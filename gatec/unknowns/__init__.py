@@ -13,9 +13,10 @@ from functools import cache
 from gatec.netlist.inline import inline, join, join_names
 from gatec.netlist.latches import with_latches
 from gatec.netlist.module import Instance, Module, Port
+from gatec.netlist.paths import read_by_logic
 from gatec.netlist.structure import hidden_structure
 from gatec.replicate.blocks import parents_first, units_with_cells
-from gatec.support.digraph import joined
+from gatec.support.digraph import Mask, joined, mask_of
 from gatec.unknowns.bounds import Bounds
 from gatec.unknowns.exact import exact
 from gatec.unknowns.memories import with_shadows
@@ -30,13 +31,25 @@ def with_unknowns(top: Module, clocks: Sequence[str]) -> Module:
         if module.model:
             raise InputError(f"--xprop cannot follow unknown values through the C model of '{module.name}'")
     exact_cell, done = cache(exact), dict[Module, Module]()
+    inputs_read: dict[Module, Mask] = {}
     for origin, unit in units_with_cells(top).items():
         children = [
             replace(each, module=exact_cell(each.module)) if each.module.is_cell else each for each in unit.instances
         ]
         flat = with_latches(inline(replace(unit, instances=tuple(children)), lambda child: not child.is_cell))
+        passed_on = [child.inputs[inputs_read[child.module]] for child in flat.instances]
+        is_read = read_by_logic(flat) | mask_of(flat.net_count, joined([flat.outputs, *passed_on]))
+        inputs_read[origin] = is_read[flat.inputs]
+        if origin is top:
+            flat = replace(flat, ports=tuple(_optional_unless_read(port, is_read) for port in flat.ports))
         done[origin] = _bounded(flat, done, clocks if origin is top else None)
     return done[top]
+
+
+def _optional_unless_read(port: Port, is_read: Mask) -> Port:
+    """An input that reaches no logic needs no values, although the gates of its bounds will read it."""
+    is_idle = port.direction == "input" and port.default is None and not is_read[port.nets].any()
+    return replace(port, default=0) if is_idle else port
 
 
 def _bounded(module: Module, done: dict[Module, Module], clocks: Sequence[str] | None) -> Module:

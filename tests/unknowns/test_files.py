@@ -209,6 +209,25 @@ def test_a_word_that_was_never_written_is_x_and_the_compilers_own_names_never_sh
         simulation.peek("nothing")
 
 
+def test_x_in_a_netlists_initial_words_is_unknown_and_an_idle_input_needs_no_values(tmp_path):
+    (tmp_path / "words.hex").write_text("@4 1x 23")
+    text = """module rom(input [2:0] address, input idle, output [7:0] q);
+      reg [7:0] words [0:7];
+      initial begin
+        words[0] = 8'hx5;
+        words[1] = 'hx;
+        words[2] = 8'hxx;
+        words[2] = 8'h07;
+        words[3][1:0] = 2'bx1;
+        $readmemh("words.hex", words);
+      end
+      assign q = words[address];
+    endmodule"""
+    outputs = build(tmp_path, text).run({"address": np.arange(7)[None]})
+    assert outputs["q"].tolist() == [[5, 0, 7, 1, 0x10, 0x23, 0]]
+    assert outputs["q.unknown"].tolist() == [[0xF0, 0xFF, 0, 0xFE, 0x0F, 0, 0xFF]]
+
+
 def test_an_images_x_digits_are_unknown_until_they_are_written(rom, tmp_path):
     (tmp_path / "a.memb").write_text("1x01 x1 @2 xxxx @2 0110")
     (tmp_path / "b.hex").write_text("1 2 3 4")
