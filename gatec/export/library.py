@@ -15,6 +15,7 @@ from gatec.backends.packed import SOURCES
 from gatec.bundle.output import write_bundle
 from gatec.export.model import MODEL, Model
 from gatec.export.rounds import CLOCK, Machine, lower
+from gatec.export.unknowns import with_exact_cells
 from gatec.export.wires import kept_wires, port_wires, resolved_outside
 from gatec.netlist.inline import inline
 from gatec.netlist.latches import with_latches
@@ -36,10 +37,10 @@ def build_export(project: Project, keep_nets: Sequence[str] = (), **loads: Any) 
     if project.models:
         raise InputError("an export cannot hold C models; leave out --model, and give the modules' netlists")
     top = resolved_outside(read(replace(project.verilog, drives=True)))
-    flat = with_latches(inline(top, lambda module: False))
+    flat = with_latches(inline(with_exact_cells(top) if project.xprop else top, lambda module: False))
     gate_order(flat, ())  # refuses the loops that are left
-    model = Model(flat.name, port_wires(flat), kept_wires(flat, keep_nets))
-    machine = lower(flat, model.inputs, model.outputs)
+    model = Model(flat.name, port_wires(flat), kept_wires(flat, keep_nets), project.xprop)
+    machine = lower(flat, model.inputs, model.outputs, project.xprop)
     engine = _texts(*SOURCES.glob("*.[ch]"), *_NATIVE.glob("*.h"), _NATIVE / "model.c")
     module = _texts(*_NATIVE.glob("*.h"), _NATIVE / "vpi.c", _NATIVE / "find.c")
     image = _image(machine, loads)
@@ -63,7 +64,9 @@ def _image(machine: Machine, loads: dict[str, Any]) -> bytes:
     """The engine's tables, with the state and memories that the simulation starts from."""
     with tempfile.TemporaryDirectory(prefix="gatec-") as folder:
         write_bundle(build(Project(clocks=(CLOCK,), targets=("cpu",)), machine.module), Path(folder))
-        with Simulation(Bundle(Path(folder)), loads | {"device": "cpu", "datasets": 1}) as simulation:
+        bundle = Bundle(Path(folder))
+        bundle.plan = replace(bundle.plan, has_unknowns=machine.has_unknowns)  # it has its bounds already
+        with Simulation(bundle, loads | {"device": "cpu", "datasets": 1}) as simulation:
             return simulation._image()
 
 
@@ -73,4 +76,4 @@ def _design(machine: Machine, identity: str) -> bytes:
         for name in ("reaches_clock", "follows_input", "is_clock")
     }
     top = list(machine.module.name.encode())
-    return template("export/design.c.j2").render(identity=identity, top=top, masks=masks).encode()
+    return template("export/design.c.j2").render(identity=identity, top=top, masks=masks, machine=machine).encode()

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import re
+import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from gatec.export.rounds import WORD
+from gatec.export.additions import WORD
 from gatec.export.wires import Wire
 from gatec.netlist.module import ONE, ZERO, Nets
-from gatec.support.digraph import joined
 from gatec.support.templating import template
 from gatec_runtime.errors import InputError
 
 MODEL = "model.v"
 FIRST_WORDS = "// Written by gatec export"
 
+_PLAIN = string.ascii_letters + string.digits + "_"
 _GENERATED = re.compile(r"([A-Za-z_][\w$]*)\[(-?[0-9]+)\]")
 
 
@@ -24,19 +25,24 @@ def escaped(name: str) -> str:
     return f"\\{name} "
 
 
-class Model:
-    """`inputs` and `outputs` are the machine's bits, in the order in which the module hands them over."""
+def _string(text: str) -> str:
+    return '"' + "".join(chr(byte) if chr(byte) in _PLAIN else f"\\{byte:03o}" for byte in text.encode()) + '"'
 
-    def __init__(self, top: str, ports: Sequence[Wire], kept: Sequence[Wire]) -> None:
-        self._top, self._ports, self._kept = top, ports, kept
+
+class Model:
+    """`inputs` and `outputs` are the nets of the machine's signals, in the order that the module hands them over."""
+
+    def __init__(self, top: str, ports: Sequence[Wire], kept: Sequence[Wire], has_unknowns: bool) -> None:
+        self._top, self._ports, self._has_unknowns = top, ports, has_unknowns
         self._own = "gatec_"
         while any(wire.path[0].startswith(self._own) for wire in (*ports, *kept)):
             self._own += "x_"
         self._read = [wire for wire in ports if len(wire.seen)]
         self._shown: dict[str, Nets] = {}
+        self._unknown_ports: list[tuple[str, str]] = []
         self._assignments = [line for wire in (*ports, *kept) for line in self._drive(wire)]
         self._declarations = list(_scopes(kept).declarations(f"{self._own}index"))
-        self.inputs, self.outputs = joined(wire.seen for wire in self._read), joined(self._shown.values())
+        self.inputs, self.outputs = [wire.seen for wire in self._read], list(self._shown.values())
 
     def text(self, identity: str) -> str:
         return template("export/model.v.j2").render(
@@ -48,11 +54,18 @@ class Model:
             ports=self._ports,
             inputs=[escaped(wire.path[0]) for wire in self._read],
             outputs={name: len(nets) for name, nets in self._shown.items()},
-            input_bits=_in_words(len(self.inputs)),
-            output_bits=_in_words(len(self.outputs)),
+            has_unknowns=self._has_unknowns,
+            unknown_ports=self._unknown_ports,
+            input_bits=self._bits(self.inputs),
+            output_bits=self._bits(self.outputs),
             declarations=self._declarations,
             assignments=self._assignments,
         )
+
+    def _bits(self, signals: Sequence[Nets]) -> int:
+        """In whole words. With unknowns, each bit of a signal takes two."""
+        bits = sum(map(len, signals)) * (1 + self._has_unknowns)
+        return max(WORD, bits + -bits % WORD)
 
     def _show(self, nets: Nets) -> str:
         name = f"{self._own}{len(self._shown)}"
@@ -65,16 +78,23 @@ class Model:
         *scopes, name = wire.path
         target = ".".join([*map(_scope_name, scopes), escaped(name)])
         value = self._show(wire.value)
+        unknown = [f"{value}_unknown"] * (not len(wire.enable))
         if not len(wire.enable):
             yield f"assign {target}= {value};"
         left, right = map(int, wire.range[1:-1].split(":")) if wire.range else (0, 0)
         for strength, enables in (("", wire.enable), ("(weak0, weak1) ", wire.weak)):
             enable = self._show(enables) if (enables > ONE).any() else ""
+            if enable:
+                unknown.append(f"{value}_unknown & {enable} | {enable}_unknown")
+            elif enables.any():
+                unknown.append(f"{value}_unknown & {len(enables)}'b{''.join(map(str, enables[::-1].tolist()))}")
             for bit, net in enumerate(enables.tolist()):
                 select = f"[{right + bit if left >= right else right - bit}] " if wire.range else ""
                 source = f"{value}[{bit}]" if net == ONE else f"{enable}[{bit}] ? {value}[{bit}] : 1'bz"
                 if net != ZERO:
                     yield f"assign {strength}{target}{select}= {source};"
+        if wire.direction and unknown:
+            self._unknown_ports.append((_string(name), " | ".join(unknown)))
 
 
 @dataclass
@@ -118,7 +138,3 @@ def _scopes(kept: Sequence[Wire]) -> _Scope:
 def _scope_name(name: str) -> str:
     step = _GENERATED.fullmatch(name)
     return f"{escaped(step[1])}[{step[2]}]" if step else escaped(name)
-
-
-def _in_words(bits: int) -> int:
-    return max(WORD, bits + -bits % WORD)

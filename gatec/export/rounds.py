@@ -7,17 +7,18 @@ is told which of them rose. Whatever clocks the netlist has, what is left is pla
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gatec.netlist.inline import roots
-from gatec.netlist.module import MUX, ZERO, A, B, C, Gates, Memory, Module, Nets, Port, Storage
+from gatec.export.additions import Additions, padded, representatives
+from gatec.export.unknowns import Bounded, without_doubts
+from gatec.netlist.module import MUX, ZERO, A, B, C, Memory, Module, Nets, Port, Storage, WritePort
 from gatec.netlist.paths import clock_nets, combinational_edges
 from gatec.support.digraph import Digraph, Mask, joined
 
 CLOCK = "round"
-WORD = 64
 
 _BUT_NOT = A & ~B
 _FORCED = (A | B) & ~C
@@ -33,6 +34,7 @@ class Machine:
     """
 
     module: Module
+    has_unknowns: bool
     is_clock: Mask
     """For each bit of `watched`."""
     reaches_clock: Mask
@@ -41,105 +43,68 @@ class Machine:
     """For each bit of `outputs`, the same."""
 
 
-class _Additions:
-    """Nets and gates that are added to a module, many at a time."""
-
-    def __init__(self, module: Module) -> None:
-        self.net_count = module.net_count
-        self._gates = [module.gates]
-
-    def nets(self, count: int) -> Nets:
-        self.net_count += count
-        return np.arange(self.net_count - count, self.net_count, dtype=np.int32)
-
-    def gates(self, table: int, a: Nets, b: Nets, c: Nets | int = ZERO) -> Nets:
-        inputs = np.stack(np.broadcast_arrays(a, b, c), axis=1).astype(np.int32)
-        output, nowhere = self.nets(len(inputs)), np.zeros(len(inputs), np.int32)
-        self._gates.append(Gates(np.full(len(inputs), table, np.uint8), inputs, output, nowhere, nowhere))
-        return output.copy()
-
-    def any_of(self, nets: Nets) -> Nets:
-        while len(nets) != 1:
-            nets = self.gates(A | B | C, *_padded(nets, 3).reshape(3, -1))
-        return nets
-
-    def all_gates(self) -> Gates:
-        return Gates(*(np.concatenate([getattr(some, f.name) for some in self._gates]) for f in fields(Gates)))
-
-
-def lower(flat: Module, inputs: Nets, outputs: Nets) -> Machine:
-    """`flat` has no instances and no loop of gates. `inputs` and `outputs` take the place of its ports."""
-    new, same = _Additions(flat), _representatives(flat)
+def lower(flat: Module, read: Sequence[Nets], shown: Sequence[Nets], has_unknowns: bool) -> Machine:
+    """`flat` has no instances and no loop of gates. The signals `read` and `shown` take the place of its ports."""
+    bounded = Bounded(flat, read, shown) if has_unknowns else None
+    flat, inputs, outputs = (
+        (bounded.module, bounded.inputs, bounded.outputs) if bounded else (flat, joined(read), joined(shown))
+    )
+    new, same = Additions(flat), representatives(flat)
     clocks = np.unique(same[clock_nets(flat)])
     causes = joined([clocks, _asynchronous_controls(flat, same, new)])
-    risen, clock = new.nets(len(_padded(joined([ZERO, causes])))), new.nets(1)
-    edge = np.zeros(flat.net_count, np.int32)
-    edge[clocks] = risen[1 : 1 + len(clocks)]
-    storage, unsettled = _plain_storage(flat.storage, edge[same], risen[:1], clock, new)
-    memories = tuple(_plain_memory(memory, edge[same], clock, new) for memory in flat.memories)
-    inputs, outputs = joined([inputs, new.nets(len(_padded(inputs)) - len(inputs))]), _padded(outputs)
+    risen = new.nets(len(padded(joined([ZERO, causes]))))
+    noting = risen[:1] if bounded or flat.storage.is_latch.any() else joined([ZERO])
+    rose = np.zeros(flat.net_count, np.int32)
+    rose[clocks] = risen[1 : 1 + len(clocks)]
+    sure, doubtful, to_note = bounded.edges(rose[same], noting, new) if bounded else (rose[same], 0 * rose, joined([]))
+    unsettled = _add_storage(*without_doubts(flat.storage, sure, doubtful, new), noting, new)
+    memories = tuple(_plain_memory(memory, sure, doubtful, new) for memory in flat.memories)
+    inputs, outputs = joined([inputs, new.nets(len(padded(inputs)) - len(inputs))]), padded(outputs)
     ports = (
         Port("inputs", "input", inputs),
         Port("risen", "input", risen),
-        Port(CLOCK, "input", clock),
+        Port(CLOCK, "input", new.clock),
         Port("outputs", "output", outputs),
-        Port("watched", "output", _padded(joined([unsettled, causes]))),
+        Port("watched", "output", padded(joined([new.any_of(joined([unsettled, to_note])), causes]))),
     )
-    gates = new.all_gates()
+    gates, storage = new.all_gates(), new.all_flip_flops()
     module = replace(flat, net_count=new.net_count, ports=ports, gates=gates, storage=storage, memories=memories)
     graph = Digraph(module.net_count, combinational_edges(module))
-    return Machine(module, np.isin(risen, edge), graph.cone(clocks)[inputs], graph.reversed().cone(inputs)[outputs])
+    masks = np.isin(risen, rose), graph.cone(clocks)[inputs], graph.reversed().cone(inputs)[outputs]
+    return Machine(module, has_unknowns, *masks)
 
 
-def _plain_storage(old: Storage, edge: Nets, noting: Nets, clock: Nets, new: _Additions) -> tuple[Storage, Nets]:
-    """Flip-flops on `clock`, and the net that says that a latch has a change to note.
+def _add_storage(old: Storage, edge: Nets, noting: Nets, new: Additions) -> Nets:
+    """Make plain flip-flops of each row, whose `edge` is given. Gives for each latch whether it has a change to note.
 
     A latch may see new data and then close, all before a round. So each has a second bit, for the value that it noted.
     """
     latch, latched = old.is_latch, old.output[old.is_latch]
     noted, held = new.nets(len(latched)), old.output.copy()
     held[latch] = noted
-    data = new.gates(MUX, np.where(latch, old.control, edge[old.control]), old.data, held)
+    data = new.gates(MUX, np.where(latch, old.control, edge), old.data, held)
     forced = (old.set != ZERO) | (old.clear != ZERO)
-    waits = np.where(latch[forced], ZERO, noting if latch.any() else ZERO)
+    waits = np.where(latch[forced], ZERO, noting)
     levels = (new.gates(_BUT_NOT, pin[forced], waits) for pin in (old.set, old.clear))
     data[forced] = new.gates(_FORCED, data[forced], *levels)
-    unsettled = new.any_of(new.gates(A ^ B, data[latch], noted))
-
-    data = joined([data, new.gates(MUX, noting, data[latch], noted)])
-    data[np.flatnonzero(latch)] = new.gates(MUX, noting, latched, noted)
-    none, initial = np.zeros_like(data), np.concatenate([old.initial, old.initial[latch]])
-    return Storage(none != 0, none + clock, data, none, none, joined([old.output, noted]), initial), unsettled
+    seen, data[latch] = data[latch], new.gates(MUX, noting, latched, noted)
+    new.flip_flops(old.output, data, old.initial)
+    new.flip_flops(noted, new.gates(MUX, noting, seen, noted), old.initial[latch])
+    return new.gates(A ^ B, seen, noted)
 
 
-def _plain_memory(memory: Memory, edge: Nets, clock: Nets, new: _Additions) -> Memory:
-    writes = (
-        replace(port, clock=int(clock[0]), enable=new.gates(A & B, port.enable, edge[[port.clock]]))
-        for port in memory.writes
-    )
+def _plain_memory(memory: Memory, sure: Nets, doubtful: Nets, new: Additions) -> Memory:
+    writes = []
+    for port in memory.writes:
+        enable = new.gates(A & B, port.enable, (doubtful if port.in_doubt else sure)[[port.clock]])
+        writes.append(WritePort(int(new.clock[0]), port.address, port.data, enable))
     return replace(memory, writes=tuple(writes))
 
 
-def _asynchronous_controls(module: Module, same: Nets, new: _Additions) -> Nets:
+def _asynchronous_controls(module: Module, same: Nets, new: Additions) -> Nets:
     """The nets at whose rise a flip-flop is set or cleared. A set that was overruled acts when the clear ends."""
     storage = module.storage
     pairs = np.stack([same[storage.set], same[storage.clear]], axis=1)[~storage.is_latch]
     sets, clears = np.unique(pairs, axis=0).T
     is_set = sets != ZERO
     return joined([np.setdiff1d(clears, [ZERO]), new.gates(_BUT_NOT, sets[is_set], clears[is_set])])
-
-
-def _representatives(module: Module) -> Nets:
-    """For each net, the first that buffers and inverters make equal to it. A clock tree then is one clock."""
-    gates = module.gates
-    source = np.arange(2 * module.net_count, dtype=np.int32).reshape(-1, 2)
-    for column, table in enumerate((A, B, C)):
-        for inverts, rows in enumerate((gates.table == table, gates.table == table ^ 0xFF)):
-            source[gates.output[rows]] = 2 * gates.inputs[rows, column, None] + [inverts, 1 - inverts]
-    _, first, which = np.unique(roots(source.ravel(), ZERO)[::2], return_index=True, return_inverse=True)
-    return first[which].astype(np.int32)
-
-
-def _padded(nets: Nets, multiple: int = WORD) -> Nets:
-    """With zeros up to a multiple, and never empty."""
-    return joined([nets, np.zeros(-len(nets) % multiple if len(nets) else multiple)])

@@ -14,8 +14,8 @@ def call(folder, *command, status=0, **options):
     return done.stderr if status else done.stdout
 
 
-def export(folder, source, name="out", top=None):
-    write_export(build_export(Project(sources=(folder / source,), top=top)), folder / name)
+def export(folder, source, name="out", top=None, **options):
+    write_export(build_export(Project(sources=(folder / source,), top=top, **options)), folder / name)
     return folder / name
 
 

@@ -1,6 +1,6 @@
 """Hold exports to their netlists in Icarus Verilog, on random designs with random testbenches. For a long run:
 
-    python -m tests.properties.exports --count 500
+    python -m tests.properties.exports --count 500 [--xprop]
 
 A case that fails is kept in the folder `--keep`, and `--first SEED --count 1` runs it again.
 
@@ -11,6 +11,7 @@ change, and whatever samples on an edge reads only signals that share no moment 
 
 import argparse
 import logging
+import re
 import shutil
 import sys
 import tempfile
@@ -23,6 +24,7 @@ from tests.export.simulators import export, icarus, icarus_on_export
 EDGE, QUIET = 0, 100
 """Round 0 of each kind of step. `EDGE - 1` is in the active region too, and a `#0` parts it from the edges."""
 STEPS = 120
+FILLS = 4
 LATCH = """
 module latch (output reg q = 0, input open, d);
     // Only always_latch also runs at time 0.
@@ -237,18 +239,44 @@ def check(folder, seed):
     return wanted
 
 
+def check_unknowns(folder, seed):
+    """With `--xprop`, and some initial values left out: a known bit is the netlist's, however those are filled in.
+
+    Gives the lines that were compared. An unknown clock wakes the testbench at other times, so only its ends of time
+    steps are, and it does not answer.
+    """
+    case, random = Case(seed), Random(seed)
+    share = random.choice([0, 0.05, 0.3])
+    pieces = re.sub(r"(reg n\d+) = [01];", lambda m: f"{m[1]}?;" if random.random() < share else m[0], case.netlist())
+    case.bench = [line for line in case.bench if not (share and "if ($time)" in line)]
+    (folder / "bench.v").write_text(case.testbench())
+
+    def ends(printed):
+        return [line.split()[-1] for line in printed.splitlines() if " after " in line]
+
+    (folder / "top.v").write_text(pieces.replace("?;", ";"))
+    got = ends(icarus_on_export(folder, export(folder, "top.v", top="top", xprop=True)))
+    assert "?;" in pieces or "x" not in "".join(got), f"seed {seed}: x from nowhere"
+    for _ in range(FILLS):
+        (folder / "filled.v").write_text(re.sub(r"\?;", lambda _: f" = {random.randint(0, 1)};", pieces))
+        for step, (line, wanted) in enumerate(zip(got, ends(icarus(folder, "bench.v", "filled.v")), strict=True)):
+            assert re.fullmatch(line.replace("x", "."), wanted), f"seed {seed}, step {step}:\n{wanted}\n{line}"
+    return got
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--keep", type=Path, default=Path("build/failures"))
+    parser.add_argument("--xprop", action="store_true", help="check that unknown values are sound")
     arguments = parser.parse_args()
     logging.getLogger("gatec").setLevel(logging.ERROR)
     failed = 0
     for seed in range(arguments.first, arguments.first + arguments.count):
         with tempfile.TemporaryDirectory() as scratch:
             try:
-                check(Path(scratch), seed)
+                (check_unknowns if arguments.xprop else check)(Path(scratch), seed)
             except Exception as error:
                 failed += 1
                 print(f"seed {seed}: {error}", flush=True)

@@ -27,6 +27,7 @@ struct operations {
 struct design {
     const struct operations *operations;
     const char *top;
+    bool has_unknowns; /* each signal then has a second half, as gatec/export/unknowns.py says */
     const unsigned char *image, *image_end;
     size_t input_words, output_words, watched_words;
     const uint64_t *reaches_clock, *follows_input, *is_clock;

@@ -52,7 +52,19 @@ static void flip_bits(uint64_t *words, const struct signal *signal, size_t bit, 
     if (shift > 32) words[word + 1] ^= bits >> (64 - shift);
 }
 
-/* True if a bit that reaches a clock has changed. Verilog counts the way from x to 0 as a falling edge. */
+/* The bits that follow a signal's own, in a design with unknowns. */
+static struct signal second_half(const struct signal *signal) {
+    return (struct signal){.first = signal->first + signal->width, .width = signal->width};
+}
+
+/* Gives those that changed. */
+static uint32_t put_bits(uint64_t *words, const struct signal *signal, size_t bit, uint32_t bits) {
+    uint32_t changes = get_bits(words, signal, bit) ^ bits;
+    flip_bits(words, signal, bit, changes);
+    return changes;
+}
+
+/* True if a bit that reaches a clock has changed. In two states, the way from x to 0 must still be a falling edge. */
 static bool read_input(struct signal *input) {
     struct instance *instance = input->instance;
     struct vpi_value value = {.format = vpiVectorVal};
@@ -60,8 +72,14 @@ static bool read_input(struct signal *input) {
     uint32_t moves_clock = 0;
     for (size_t bit = 0, i = 0; bit < input->width; bit += 32, i++) {
         uint32_t known = ~value.vector[i].unknown & mask_of(input, bit), ones = value.vector[i].value & known;
-        uint32_t changes = get_bits(instance->now, input, bit) ^ ones;
-        flip_bits(instance->now, input, bit, changes);
+        uint32_t changes = put_bits(instance->now, input, bit, ones);
+        if (instance->design->has_unknowns) {
+            const uint64_t *clocks = instance->design->reaches_clock;
+            struct signal zeros = second_half(input);
+            moves_clock |= changes & get_bits(clocks, input, bit);
+            moves_clock |= put_bits(instance->now, &zeros, bit, known & ~ones) & get_bits(clocks, &zeros, bit);
+            continue;
+        }
         if (!input->is_direct) continue;
         uint32_t clocks = get_bits(instance->design->reaches_clock, input, bit);
         uint32_t fallen = input->words[i].unknown & known & ~ones & clocks;
@@ -88,11 +106,13 @@ static void show_outputs(struct instance *instance, bool all) {
         if (output->is_direct && !all) continue;
         uint32_t any = !instance->has_started;
         for (size_t bit = 0, i = 0; bit < output->width; bit += 32, i++) {
-            uint32_t changes = get_bits(values, output, bit) ^ output->words[i].value;
-            if (!changes) continue;
-            output->words[i].value ^= changes;
-            flip_bits(instance->shown, output, bit, changes);
-            any = 1;
+            uint32_t ones = get_bits(values, output, bit), unknown = 0;
+            if (instance->design->has_unknowns) {
+                struct signal half = second_half(output);
+                any |= put_bits(instance->shown, &half, bit, unknown = get_bits(values, &half, bit));
+            }
+            any |= put_bits(instance->shown, output, bit, ones);
+            output->words[i] = (struct vpi_word){ones | unknown, unknown};
         }
         struct vpi_value value = {vpiVectorVal, .vector = output->words};
         if (any) vpi_put_value(output->handle, &value, NULL, vpiNoDelay);
@@ -180,12 +200,13 @@ static int32_t call(void *unused) {
 
 static void take_signals(struct instance *instance, struct signal *signals, size_t count, const uint64_t *direct,
                          vpiHandle arguments) {
-    size_t first = 0;
-    for (struct signal *signal = signals; signal < signals + count; first += signal++->width) {
+    size_t first = 0, halves = 1 + instance->design->has_unknowns;
+    for (struct signal *signal = signals; signal < signals + count; first += halves * signal++->width) {
         vpiHandle handle = vpi_scan(arguments);
         *signal = (struct signal){instance, handle, first, vpi_get(vpiSize, handle)};
         signal->words = allocate(signal->width / 32, sizeof *signal->words);
-        for (size_t bit = 0; bit < signal->width; bit += 32) signal->is_direct |= get_bits(direct, signal, bit) != 0;
+        struct signal whole = {.first = first, .width = halves * signal->width};
+        for (size_t bit = 0; bit < whole.width; bit += 32) signal->is_direct |= get_bits(direct, &whole, bit) != 0;
     }
 }
 
