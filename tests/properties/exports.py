@@ -25,6 +25,8 @@ EDGE, QUIET = 0, 100
 """Round 0 of each kind of step. `EDGE - 1` is in the active region too, and a `#0` parts it from the edges."""
 STEPS = 120
 FILLS = 4
+HOLE = "§"
+"""Stands for a bit that is unknown to the export, and filled in for the netlist."""
 LATCH = """
 module latch (output reg q = 0, input open, d);
     // Only always_latch also runs at time 0.
@@ -240,26 +242,31 @@ def check(folder, seed):
 
 
 def check_unknowns(folder, seed):
-    """With `--xprop`, and some initial values left out: a known bit is the netlist's, however those are filled in.
+    """With `--xprop`, and some initial values and input bits unknown: a known bit is the netlist's for any fill.
 
     Gives the lines that were compared. An unknown clock wakes the testbench at other times, so only its ends of time
     steps are, and it does not answer.
     """
     case, random = Case(seed), Random(seed)
     share = random.choice([0, 0.05, 0.3])
-    pieces = re.sub(r"(reg n\d+) = [01];", lambda m: f"{m[1]}?;" if random.random() < share else m[0], case.netlist())
     case.bench = [line for line in case.bench if not (share and "if ($time)" in line)]
-    (folder / "bench.v").write_text(case.testbench())
+
+    def perhaps(bits):
+        return "".join(HOLE if random.random() < share else bit for bit in bits)
+
+    netlist = re.sub(r"((?:reg \w+|n\d+\[\d\]) = )([01])", lambda m: m[1] + perhaps(m[2]), case.netlist())
+    bench = re.sub(r"(\d+)'d(\d+)", lambda m: f"{m[1]}'b" + perhaps(f"{int(m[2]):0{m[1]}b}"), case.testbench())
 
     def ends(printed):
         return [line.split()[-1] for line in printed.splitlines() if " after " in line]
 
-    (folder / "top.v").write_text(pieces.replace("?;", ";"))
+    (folder / "top.v").write_text(re.sub(rf"n\d+\[\d\] = {HOLE};| = {HOLE}", "", netlist))
+    (folder / "bench.v").write_text(re.sub(HOLE, "x", bench))
     got = ends(icarus_on_export(folder, export(folder, "top.v", top="top", xprop=True)))
-    assert "?;" in pieces or "x" not in "".join(got), f"seed {seed}: x from nowhere"
+    assert share or "x" not in "".join(got), f"seed {seed}: x from nowhere"
     for _ in range(FILLS):
-        (folder / "filled.v").write_text(re.sub(r"\?;", lambda _: f" = {random.randint(0, 1)};", pieces))
-        for step, (line, wanted) in enumerate(zip(got, ends(icarus(folder, "bench.v", "filled.v")), strict=True)):
+        (folder / "filled.v").write_text(re.sub(HOLE, lambda _: random.choice("01"), f"{bench}\n{netlist}"))
+        for step, (line, wanted) in enumerate(zip(got, ends(icarus(folder, "filled.v")), strict=True)):
             assert re.fullmatch(line.replace("x", "."), wanted), f"seed {seed}, step {step}:\n{wanted}\n{line}"
     return got
 
