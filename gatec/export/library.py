@@ -29,7 +29,8 @@ from gatec_runtime.errors import InputError
 from gatec_runtime.run.simulation import Simulation
 
 _NATIVE = Path(__file__).with_name("native")
-_FLAGS = ("-fvisibility=hidden",)
+_LAYOUT = hashlib.sha256((_NATIVE / "model.h").read_bytes()).hexdigest()[:16]
+_FLAGS = ("-fvisibility=hidden", f"-DLAYOUT=0x{_LAYOUT}u")
 
 
 def build_export(project: Project, keep_nets: Sequence[str] = (), **loads: Any) -> dict[str, bytes]:

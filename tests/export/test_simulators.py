@@ -63,6 +63,13 @@ def test_a_model_refuses_a_library_that_was_written_later(folder, tmp_path):
     assert not hasattr(ctypes.CDLL(tmp_path / "out/libgatec.so"), wanted_name)
 
 
+def test_exports_of_two_versions_refuse_to_run_together(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("gatec.export.library._FLAGS", ("-fvisibility=hidden", "-DLAYOUT=1"))
+    other = export(tmp_path, HERE / "relay.v")
+    error = icarus(folder, "-L", "chip", "-m", "gatec", BENCH, "chip/model.v", other / "model.v", status=2)
+    assert "come from different versions of gatec" in error
+
+
 def test_a_module_without_its_library_says_so(folder, tmp_path):
     shutil.copytree(folder / "relay", tmp_path / "out")
     icarus(tmp_path, "-L", "out", "-m", "gatec", "out/model.v")

@@ -57,5 +57,7 @@ const struct design *find_design(const char *identity, const char *file) {
     void *library = design ? NULL : dlopen(library_beside(file), RTLD_NOW);
     if (library) design = dlsym(library, symbol);
     if (!design) refuse(file);
+    if (design->layout != LAYOUT)
+        STOP(BAD_INPUT, "%s and %s come from different versions of gatec; export both with one", file, own_file);
     return design;
 }

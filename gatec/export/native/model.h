@@ -25,6 +25,7 @@ struct operations {
 };
 
 struct design {
+    uint64_t layout; /* always first: LAYOUT, a digest of this file */
     const struct operations *operations;
     const char *top;
     bool has_unknowns; /* each signal then has a second half, as gatec/export/unknowns.py says */
