@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import re
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from gatec.export.additions import WORD
-from gatec.export.wires import Wire
+from gatec.export.wires import Wire, array_word
 from gatec.netlist.module import ONE, ZERO, Nets
 from gatec.support.templating import template
 from gatec_runtime.errors import InputError
@@ -41,7 +42,7 @@ class Model:
         self._shown: dict[str, Nets] = {}
         self._unknown_ports: list[tuple[str, str]] = []
         self._assignments = [line for wire in (*ports, *kept) for line in self._drive(wire)]
-        self._declarations = list(_scopes(kept).declarations(f"{self._own}index"))
+        self._declarations = list(_scopes(kept).declarations(f"{self._own}index", [wire.path[0] for wire in ports]))
         self.inputs, self.outputs = [wire.seen for wire in self._read], list(self._shown.values())
 
     def text(self, identity: str) -> str:
@@ -105,8 +106,9 @@ class _Scope:
     ranges: dict[str, str] = field(default_factory=dict)
     inner: dict[str, _Scope] = field(default_factory=dict)
 
-    def declarations(self, index: str) -> Iterator[str]:
+    def declarations(self, index: str, ports: Collection[str] = ()) -> Iterator[str]:
         yield from (f"wire {range_}{escaped(name)};" for name, range_ in self.ranges.items())
+        yield from self._arrays(taken={*ports, *self.ranges, *self.inner})
         if any(scope.steps for scope in self.inner.values()):
             yield f"genvar {index};"
         for name, scope in self.inner.items():
@@ -117,6 +119,21 @@ class _Scope:
                 yield f"if (1) begin : {escaped(name)}"
             yield from (f"    {line}" for line in scope.declarations(f"{index}_"))
             yield "end"
+
+    def _arrays(self, taken: Collection[str]) -> Iterator[str]:
+        """`regs[3]` may have been an array's word or an escaped name, so names that fill an array are both."""
+        arrays: dict[str, dict[tuple[int, ...], str]] = {}
+        for name in self.ranges:
+            array, indices = array_word(name)
+            if array not in taken:
+                arrays.setdefault(array, {})[indices] = name
+        for array, words in arrays.items():
+            (range_, _), *others = {(self.ranges[name], len(indices)) for indices, name in words.items()}
+            bounds = [(min(each), max(each)) for each in zip(*words, strict=False)]
+            if not others and len(words) == math.prod(high - low + 1 for low, high in bounds):
+                yield f"wire {range_}{escaped(array)}{''.join(f'[{low}:{high}]' for low, high in bounds)};"
+                for name in words.values():
+                    yield f"assign {escaped(array)}{name[len(array) :]} = {escaped(name)};"
 
 
 def _scopes(kept: Sequence[Wire]) -> _Scope:

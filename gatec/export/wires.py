@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -12,6 +13,8 @@ from gatec.netlist.module import ONE, Module, Names, Nets, no_nets
 from gatec.support.digraph import joined
 from gatec_runtime.errors import InputError
 from gatec_runtime.support.names import hint, matching
+
+_WORD = re.compile(r"([A-Za-z_][\w$]*)((?:\[-?[0-9]+\])+)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,21 +70,42 @@ def port_wires(top: Module) -> list[Wire]:
 
 
 def kept_wires(flat: Module, patterns: Sequence[str]) -> list[Wire]:
-    """The nets that match, but for the ports, which are there already."""
+    """The nets that match, but for the ports, which are there already. An array is kept whole."""
     if not patterns:
         return []
     names = flat.names
     indices = sorted(set(range(len(names.name))) - set(names.cell_pins.tolist()))
     paths = [(*names.scopes[names.scope[index]], names.name[index]) for index in indices]
     dotted = [".".join(path) for path in paths]
-    places: set[int] = set()
+    wholes = [".".join([*scopes, array_word(name)[0]]) for *scopes, name in paths]
+    chosen: set[str] = set()
     for pattern in patterns:
-        if not (found := matching(pattern, dotted)):
-            raise InputError(f"--keep-nets: '{pattern}' matches no net{hint(pattern, dotted, 'nets')}")
-        places.update(found)
+        if not (found := matching(pattern, dotted) + matching(pattern, wholes)):
+            raise InputError(f"--keep-nets: '{pattern}' {_why_no_net(pattern, dotted, flat)}")
+        chosen.update(wholes[place] for place in found)
     ports = {(port.name,) for port in flat.ports}
-    kept = [(paths[place], indices[place]) for place in sorted(places) if paths[place] not in ports]
+    kept = [
+        (path, i)
+        for path, i, whole in zip(paths, indices, wholes, strict=True)
+        if whole in chosen and path not in ports
+    ]
     return [Wire(path, _range(names, i), value=names.nets[names.start[i] : names.start[i + 1]]) for path, i in kept]
+
+
+def array_word(name: str) -> tuple[str, tuple[int, ...]]:
+    """The array and the indices of a name such as `regs[3]`. Any other name is itself, with none."""
+    word = _WORD.fullmatch(name)
+    return (word[1], tuple(map(int, word[2][1:-1].split("][")))) if word else (name, ())
+
+
+def _why_no_net(pattern: str, nets: Sequence[str], flat: Module) -> str:
+    memories = [".".join(memory.path) for memory in flat.memories]
+    if found := matching(re.sub(r"(\[[^]]*\])+$", "", pattern), memories):
+        return (
+            f"matches no net, and the memory '{memories[found[0]]}' cannot be kept; "
+            "assign the words that you need to wires, and keep those"
+        )
+    return f"matches no net{hint(pattern, nets, 'nets')}"
 
 
 def _range(names: Names, index: int) -> str:

@@ -3,7 +3,7 @@
 import pytest
 
 from gatec.cli import main
-from tests.export.simulators import icarus, icarus_on_export
+from tests.export.simulators import icarus, icarus_on_export, verilator
 
 ROM = """
 module top (input [1:0] address, output [7:0] data);
@@ -62,6 +62,8 @@ def test_a_module_needs_no_inputs(tmp_path, export):
     ("options", "message"),
     [
         (["--keep-nets", "adress"], "--keep-nets: 'adress' matches no net; did you mean 'address'?"),
+        (["--keep-nets", "words"], "the memory 'words' cannot be kept"),
+        (["--keep-nets", "words[1]"], "the memory 'words' cannot be kept"),
         (["--image", "ram=rom.hex"], "--image: 'ram' matches no memory"),
         (["--model", "top=top.c"], "an export cannot hold C models"),
     ],
@@ -70,6 +72,33 @@ def test_a_bad_option_is_named_and_nothing_is_written(tmp_path, export, capsys, 
     export(ROM, *options, status=2)
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_arrays_are_kept_whole_and_names_like_their_words_stay_names(tmp_path, export):
+    source = r"""
+        module top (input clk, input [3:0] d, output [3:0] y);
+            reg [4:1] regs [3:1];
+            integer i;
+            always @(posedge clk) for (i = 1; i < 4; i = i + 1) regs[i] <= d + i;
+            wire [3:0] \flat[0] = d, \flat[1] = ~d, \gap[0] = 1, \gap[2] = 2, \y[0] = 3;
+            inner u (regs[2], y);
+        endmodule
+        module inner (input [3:0] a, output [3:0] y);
+            wire [1:0] grid [0:1][2:3];
+            assign {grid[0][2], grid[0][3], grid[1][2], grid[1][3]} = {a, ~a}, y = {grid[0][2], grid[1][3]};
+        endmodule"""
+    export(source, *(f"--keep-nets={name}" for name in ("regs", "u.grid[0][2]", "flat*", "gap*", "y[0]")))
+    bench = r"""
+        reg clk = 0; wire [3:0] y; top dut (clk, 4'd5, y);
+        initial begin
+            #1 clk = 1;
+            #1 for (int i = 1; i < 4; i++) $display("%h%b", dut.regs[i], dut.regs[i][1]);
+            $display("%h%h", dut.u.grid[0][3], dut.u.grid[1][2], " %h%h%h", dut.\flat[1] , dut.\gap[2] , dut.\y[0] );
+            $finish;
+        end"""
+    wanted = ["60", "71", "80", "32", "a23"]
+    assert printed(tmp_path, bench) == icarus(tmp_path, "bench.v", "top.v").split() == wanted
+    assert verilator(tmp_path, "bench.v", "out/model.v", tmp_path / "out/libgatec.so").split() == wanted
 
 
 def test_a_net_whose_range_differs_between_generate_steps_cannot_be_kept(export, capsys):
