@@ -1,7 +1,7 @@
 """Write a stand-in for a netlist, which a Verilog or cocotb testbench runs in its place.
 
 The options are those of compile. Clocks come from the testbench, and the library picks its own
-instructions, so --clock, --no-clock, --target, --parts and --faults change nothing.
+instructions, so --clock, --no-clock, --target and --parts change nothing.
 
 examples:
   gatec export netlist.v --liberty cells.lib -o fast
