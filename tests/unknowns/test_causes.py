@@ -289,3 +289,15 @@ def test_a_bad_deposit_is_named(compiled, deposit, message):
 def test_a_c_model_is_refused_by_name(tmp_path):
     with pytest.raises(InputError, match="C model of 'unit'"):
         chips.build(tmp_path, xprop=True)
+
+
+def test_the_runs_that_explain_a_failure_leave_its_files_alone(compiled, tmp_path):
+    def files(folder):
+        folder.mkdir()
+        return {"output": folder / "out.csv", "trace": folder / "nets.vcd", "dump": {"ram": folder / "ram.hex"}}
+
+    inputs = {"we": [[0, 1, 0]], "a": [[0, 1, 2], [1, 3, 3]]}
+    compiled(GAPS).run(inputs, **files(tmp_path / "plain"))
+    assert failure(compiled(GAPS), inputs, expect={"q": 8}, **files(tmp_path / "explained"))[0]["fills"]["varies"]
+    for name in ("out.csv", "nets.vcd", "ram.hex"):
+        assert (tmp_path / "plain" / name).read_bytes() == (tmp_path / "explained" / name).read_bytes()
