@@ -13,7 +13,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from gatec.netlist.module import NO_INITIAL, ONE, ZERO, A, Gates, Module, Port, Storage
+from gatec.netlist.module import NO_INITIAL, ONE, STANDS_FOR_X, ZERO, A, Gates, Module, Port, Storage
 
 Table = NDArray[np.bool_]
 """A truth table with one axis of length 2 for each variable."""
@@ -70,7 +70,7 @@ class Circuit:
         if when.is_zero:
             return otherwise
         unknown, zero = self.variable(), self.zero
-        self.store(unknown, is_latch=False, control=zero, data=zero, preset=zero, clear=zero)
+        self.store(unknown, is_latch=False, control=zero, data=zero, preset=zero, clear=zero, initial=STANDS_FOR_X)
         return when.choose(unknown, otherwise)
 
     def apply(self, operator: Callable[..., Table], *operands: Function) -> Function:

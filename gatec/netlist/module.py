@@ -27,6 +27,8 @@ UPPER_BOUND, IN_DOUBT = -2, -3
 """In place of an initial value, with `--xprop`. The first marks the upper bound of the row before, which has none.
 The second marks a row that is no state: it has the upper bound of the clock of the row two before, and what that row
 takes on an edge that may or may not have come."""
+STANDS_FOR_X = -4
+"""Also in its place: a row that never takes a value, which an `x`, an undriven or floating net, or a fight reads."""
 
 
 def look_up(table: int, a: int, b: int, c: int) -> int:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gatec.netlist.module import IN_DOUBT, NO_INITIAL, UPPER_BOUND, ZERO, A, B, C, Storage
+from gatec.netlist.module import IN_DOUBT, NO_INITIAL, STANDS_FOR_X, UPPER_BOUND, ZERO, A, B, C, Storage
 from gatec.unknowns.bounds import Bounds
 
 
@@ -15,7 +15,8 @@ def bounded_storage(storage: Storage, bounds: Bounds) -> Storage:
     upper, control, data, held = bounds.upper, storage.control, storage.data, storage.output
     may_doubt = upper[control] != control
     lower_row = replace(storage, clear=upper[storage.clear])
-    initial = np.where(storage.initial == NO_INITIAL, UPPER_BOUND, storage.initial).astype(np.int8)
+    has_no_value = np.isin(storage.initial, (NO_INITIAL, STANDS_FOR_X))
+    initial = np.where(has_no_value, UPPER_BOUND, storage.initial).astype(np.int8)
     upper_row = replace(storage, data=upper[data], set=upper[storage.set], output=upper[held], initial=initial)
 
     latches = storage.is_latch & may_doubt

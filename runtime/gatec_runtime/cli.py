@@ -123,6 +123,8 @@ def _add_inputs(group: Any) -> None:
     clock_help = "drive an input of a --no-clock bundle as a clock, in ns; cycles follow the first"
     add("--clock", metavar="PORT=PERIOD[:RISE]", type=_clock, action="append", help=clock_help)
     add("--init", metavar="zero|one|random:SEED", help="state with no initial value (default: zero, or unknown)")
+    x_help = "with --xprop, random values for x constants, undriven and floating nets, and fights"
+    add("--random-x", metavar="SEED", type=_number, help=x_help)
     deposit_help = "start the matching flip-flops, latches or memories at this value"
     add("--deposit", metavar="PATTERN=VALUE", type=_port_value, action="append", help=deposit_help)
     add("--vcd-scope", metavar="PATH", help="the design's scope in a dump (default: found by its ports)")

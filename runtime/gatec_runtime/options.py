@@ -102,6 +102,7 @@ class Options:
     images: ByName[FileName | ArrayLike] = ()
     image_base: ByName[int] = ()
     init: str | None = None
+    random_x: int | None = None
     deposit: ByName[int] = ()
     clock: ByName[float | tuple[float, float]] = ()
     vcd_scope: str | None = None
@@ -155,8 +156,9 @@ class Options:
                 raise InputError(f"{flag(name)} needs {flag(needed)}")
         if self.pass_ and not (self.until or self.tohost):
             raise InputError("--pass needs --until or --tohost")
-        if self.random is not None and not isinstance(self.random, numbers.Integral):
-            raise InputError(f"--random takes a whole number as its seed, not {self.random!r}")
+        for name in ("random", "random_x"):
+            if not isinstance(seed := getattr(self, name), numbers.Integral | None):
+                raise InputError(f"{flag(name)} takes a whole number as its seed, not {seed!r}")
         if self.device not in DEVICES:
             raise InputError(f"--device is auto, cpu or cuda, not '{self.device}'{nearest(str(self.device), DEVICES)}")
         if self.hang_timeout is not None and not self.hang_timeout > 0:

@@ -206,6 +206,43 @@ def test_floating_fighting_undriven_and_x_are_unknown_and_named(compiled):
         assert failure(compiled(WIRES), inputs, expect={port: 0})[0]["results"][0]["unknown_sources"] == [source]
 
 
+FIGHT = {"a": [[1]], "b": 0, "e": 1, "f": 1, "s": 0}
+
+
+@pytest.mark.parametrize("init", ["zero", "one", "random:1"])
+def test_init_gives_no_value_to_what_is_not_state(compiled, init):
+    outputs = compiled(WIRES).run(FIGHT, init=init)
+    assert [outputs[f"{port}.unknown"].item() for port in ("bus", "open", "constant")] == [1, 1, 1]
+    outputs = compiled(WIRES).run(FIGHT, init=init, random_x=1, datasets=64)
+    for port in ("bus", "open", "constant"):
+        assert set(outputs[port].ravel()) == {0, 1} and not outputs[f"{port}.unknown"].any()
+
+
+MIXED = """module m(input clk, output y, z); wire nowhere; reg held, q;
+  always @(posedge clk) begin held <= held; q <= !q; end assign y = nowhere ^ held, z = q ^ (nowhere & !nowhere);
+endmodule"""
+
+
+def test_a_deposit_reaches_an_undriven_net_only_by_its_name(compiled):
+    assert compiled(MIXED).run(cycles=1, deposit={"*": 0})["y.unknown"].item() == 1
+    for options in ({"deposit": {"*": 1, "nowhere": 0}}, {"deposit": {"nowhere": 0}, "init": "one"}):
+        assert compiled(MIXED).run(cycles=1, **options)["y"].item() == 1
+    with pytest.raises(InputError, match="compiled with --xprop"):
+        compiled(MIXED, xprop=False).run(cycles=1, random_x=1)
+
+
+@pytest.mark.parametrize("init", [None, "one", "random:5"])
+def test_fills_vary_only_what_the_run_left_unknown(compiled, init, tmp_path, capsys):
+    np.savez(tmp_path / "y.npz", y=[[0]])
+    options = {"init": init, "datasets": 70, "select": 67, "cycles": 1}
+    _, summary = failure(compiled(MIXED), expect=tmp_path / "y.npz", **options)
+    lines = summary.splitlines()
+    assert main(shlex.split(lines[lines.index("to see one that fails:") + 1])[1:]) == 1
+    assert "expected 0x0, got 0x1" in capsys.readouterr().out
+    fills = failure(compiled(MIXED), expect={"z": 0}, **options)[0]["fills"]
+    assert fills["varies"] == (init is None)
+
+
 def test_a_cell_is_unknown_only_if_its_unknown_inputs_could_change_it(compiled):
     outputs = compiled(WIRES).run({"a": [[0, 1, 1]], "b": [[0, 1, 0]], "e": 0, "f": 0, "s": 0, "s.unknown": 1})
     for port in ("picked", "agreed"):

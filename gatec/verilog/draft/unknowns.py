@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from gatec.netlist.inline import join
-from gatec.netlist.module import NO_INITIAL, Nets, Storage
-from gatec.support.digraph import Mask, joined
+from gatec.netlist.module import NO_INITIAL, STANDS_FOR_X, Nets, Storage
+from gatec.support.digraph import Mask, joined, mask_of
 from gatec.verilog.draft.module import X
 from gatec.verilog.draft.units import Unit
 
@@ -29,8 +29,10 @@ def with_unknown_sources(unit: Unit, root: Nets, exists: Mask, undriven: Mask) -
         others += [joined([[port.clock], port.address, port.data, port.enable]) for port in memory.writes]
     sources = joined([np.flatnonzero(undriven), [X] * bool((root[joined(others)] == X).any()), own])
 
-    never = np.zeros_like(sources)
-    held = Storage(never != 0, never, never, never, never, sources, np.full(len(sources), NO_INITIAL, np.int8))
+    names, never = module.names, np.zeros_like(sources)
+    variables = names.nets[np.repeat(mask_of(len(names.name), names.variables), np.diff(names.start))]
+    initial = np.where(np.isin(sources, variables), NO_INITIAL, STANDS_FOR_X)  # one that only holds is still state
+    held = Storage(never != 0, never, never, never, never, sources, initial.astype(np.int8))
     module = replace(module, gates=replace(module.gates, inputs=inputs), storage=join([storage, held]))
     exists = np.pad(exists, (0, len(own)))
     exists[sources] = True

@@ -17,6 +17,8 @@ Indices = NDArray[np.int32]
 NO_INITIAL = -1
 UPPER_BOUND = -2
 """With `--xprop`, the slot after one that has no initial value. The two differ while that is unknown."""
+STANDS_FOR_X = -4
+"""With `--xprop`, a slot that is no state: an `x`, an undriven or floating net, or a fight reads it."""
 
 UNKNOWN = ".unknown"
 """With `--xprop`, what a port's name gains for a second port, which has a 1 for each of its unknown bits."""
@@ -87,7 +89,7 @@ class Block:
     gates: int
     """In one instance, leaving out the blocks inside it."""
     initial: NDArray[np.int8]
-    """For each slot of state: 0, 1 or `NO_INITIAL`."""
+    """For each slot of state: 0, 1, `NO_INITIAL`, `UPPER_BOUND` or `STANDS_FOR_X`."""
     memories: tuple[Memory, ...]
     model: Model | None = None
 

@@ -16,7 +16,7 @@ from gatec_runtime.support.files import FileName
 
 MODELS = ("stuck-at", "flip")
 NOT_FOR_FAULTS = (
-    *("expect", "compare_from", "compare_nets"),
+    *("random_x", "expect", "compare_from", "compare_nets"),
     *("output", "save_stimulus", "dump", "junit", "saif", "saif_nets"),
 )
 """Options of a run. The good machine gives the expected values, and there are no outputs to keep."""

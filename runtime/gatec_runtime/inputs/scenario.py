@@ -129,7 +129,7 @@ class Scenario:
 
 def prepare(plan: Plan, options: Options, stepped: bool = False, rehearse: Rehearsal | None = None) -> Scenario:
     """`stepped` is for `Chip.start`, whose inputs and length are not known yet."""
-    fill = Fill.parse(options.init, plan.has_unknowns)
+    fill = Fill.parse(options.init, options.random_x, plan.has_unknowns)
     plan, clocks = read_clocks(plan, options)
     until = None if options.until is None else find_port(options.until, plan, "output", "--until")[0]
     passing = _passing_values(plan, options)

@@ -28,7 +28,7 @@ Edges = frozenset[Edge]
 
 # The options that decide what the design does, or where it can run.
 _REHEARSED = {"random", "datasets", "hold", "reset", "reset_cycles", "images", "image_base", "init", "clock"}
-_REHEARSED |= {"deposit", "compare_from", "device", "target", "threads", "datasets_at_once"}
+_REHEARSED |= {"random_x", "deposit", "compare_from", "device", "target", "threads", "datasets_at_once"}
 _MOST_CLOCKS_COMBINED = 3
 
 

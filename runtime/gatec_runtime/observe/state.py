@@ -11,7 +11,7 @@ import numpy as np
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.bundle.fault_sites import SELECTOR
 from gatec_runtime.bundle.memories import MemoryIndex
-from gatec_runtime.bundle.plan import Indices
+from gatec_runtime.bundle.plan import STANDS_FOR_X, Indices
 from gatec_runtime.bundle.probe import Probe
 from gatec_runtime.errors import InputError
 from gatec_runtime.observe.observer import ChipState
@@ -145,7 +145,7 @@ def read_deposits(bundle: Bundle, options: Options) -> tuple[Deposit, ...]:
     blocks, memories = [BitNames(probe) for probe in bundle.probes.blocks], MemoryIndex(bundle.plan)
     deposits: list[Deposit] = []
     for pattern, value in pairs(options.deposit):
-        found = [each for block, names in enumerate(blocks) for each in _in_state(block, names, pattern, value)]
+        found = [each for block, names in enumerate(blocks) for each in _in_state(bundle, block, names, pattern, value)]
         for each in memories.matching(pattern).found:
             word = from_python(value, each.memory.width, f"--deposit {pattern}")
             found.append(MemoryDeposit(each.block, each.number, tuple(each.instances.tolist()), to_int(word[0])))
@@ -157,10 +157,15 @@ def read_deposits(bundle: Bundle, options: Options) -> tuple[Deposit, ...]:
     return tuple(deposits)
 
 
-def _in_state(block: int, names: BitNames, pattern: str, value: int) -> Iterator[Deposit]:
-    """A register takes the value as a number, a cell as its state, and one bit or pin as its own value."""
-    matches, given = matcher(pattern), []
+def _in_state(bundle: Bundle, block: int, names: BitNames, pattern: str, value: int) -> Iterator[Deposit]:
+    """A register takes the value as a number, a cell as its state, and one bit or pin as its own value.
+
+    An undriven net takes it only when it is named without a `*`.
+    """
+    matches, given, initial = matcher(pattern), [], bundle.plan.blocks[block].initial
     for net, shown in names.shown_by.items():
+        if "*" in pattern and initial[names.slots[net][0]] == STANDS_FOR_X:
+            continue
         for place, inverted in sorted(shown, key=lambda each: not each[1]):
             name, (bit, width) = names.spell(place), names.position(place)
             if names.is_pin(place):

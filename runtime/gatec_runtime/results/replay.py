@@ -15,7 +15,7 @@ from gatec_runtime.results.report import Result
 _CYCLES_BEFORE = 32
 _CYCLES_AFTER = 4
 _SINGLE_VALUES = (
-    *("vcd_scope", "random", "datasets", "cycles", "reset_cycles", "init"),
+    *("vcd_scope", "random", "datasets", "cycles", "reset_cycles", "init", "random_x"),
     *("compare_from", "until", "tohost", "period", "device", "target"),
 )
 

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from gatec_runtime.bundle.plan import STANDS_FOR_X, Plan
 from gatec_runtime.observe.origins import Origins
 from gatec_runtime.options import Options
 from gatec_runtime.results.replay import input_words, is_in_files
@@ -42,7 +43,7 @@ def origins_lines(result: Result, what: str, cycle: int, origins: Origins) -> It
     yield from ["    cycle  the way from the first, through", *rows] if rows else ()
 
 
-def fills_lines(fills: Fills, result: Result, command: list[str], options: Options) -> Iterator[str]:
+def fills_lines(fills: Fills, result: Result, plan: Plan, command: list[str], options: Options) -> Iterator[str]:
     what, among = (
         "output" if result.mismatch else "result",
         f"{counted(fills.tried, 'random fill')} of the unknown state",
@@ -61,6 +62,8 @@ def fills_lines(fills: Fills, result: Result, command: list[str], options: Optio
     else:
         yield f"the {what} did not vary in {among}{left}; if it is harmless, give the source a value with --deposit"
     if fills.failing_seed is not None and is_in_files(options):
-        words = input_words(replace(options, init=f"random:{fills.failing_seed}"))
+        if options.random_x is None and any(STANDS_FOR_X in block.initial for block in plan.blocks):
+            options = replace(options, random_x=fills.failing_seed)
+        words = input_words(replace(options, init=options.init or f"random:{fills.failing_seed}"))
         select = ["--select", f"{result.dataset}:{result.dataset + 1}"]
         yield from ("to see one that fails:", f"  {shlex.join([*command, *words, *select])}")

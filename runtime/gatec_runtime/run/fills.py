@@ -12,7 +12,6 @@ from gatec_runtime.inputs.scenario import Scenario
 from gatec_runtime.results.report import Result, Results
 from gatec_runtime.results.unknowns import Fills
 from gatec_runtime.run.again import run_again
-from gatec_runtime.workers.initial import Fill
 from gatec_runtime.workers.loaded import LoadedChip
 
 FILLS = 256
@@ -35,7 +34,7 @@ def try_fills(bundle: Bundle, chip: LoadedChip, scenario: Scenario, failed: Resu
 def _fills(bundle: Bundle, chip: LoadedChip, scenario: Scenario, failed: Result, count: int) -> Fills:
     own = range(failed.dataset, failed.dataset + 1)
     lanes = scenario.repeated(own, np.zeros(count, np.int64))
-    replace(scenario, fill=Fill(seed=_FIRST_SEED, dataset=failed.dataset)).start(chip, lanes.datasets, own)
+    replace(scenario, fill=scenario.fill.tried(failed.dataset, _FIRST_SEED)).start(chip, lanes.datasets, own)
     results = Results(lanes, run_again(bundle, chip, lanes, is_started=True).verdicts).all()
 
     known = [each for each in results if not each.unknown_bits]

@@ -20,7 +20,7 @@ from gatec_runtime.workers.placement import datasets_that_fit
 
 _OPTIONS = (
     *("datasets", "select", "images", "image_base", "init", "deposit", "hold", "reset", "reset_cycles", "random"),
-    *("device", "target", "threads", "copies", "hang_timeout"),
+    *("random_x", "device", "target", "threads", "copies", "hang_timeout"),
 )
 
 

@@ -79,7 +79,7 @@ def explain(
                 fills = try_fills(bundle, chip, scenario, result, count)
                 facts["fills"], is_shown = {"dataset": result.dataset, **vars(fills)}, True
                 lines += origins_lines(result, question.port or "tohost", question.cycle, origins)
-                lines += fills_lines(fills, result, command, options)
+                lines += fills_lines(fills, result, scenario.plan, command, options)
     return facts, lines
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gatec_runtime.bundle.memories import instance_slices, slices
-from gatec_runtime.bundle.plan import NO_INITIAL, UPPER_BOUND, Block, Group, Memory, Plan
+from gatec_runtime.bundle.plan import NO_INITIAL, STANDS_FOR_X, UPPER_BOUND, Block, Group, Memory, Plan
 from gatec_runtime.bundle.shadows import KNOWN, all_known, is_shadow
 from gatec_runtime.engines.engine import Engine, Setup
 from gatec_runtime.errors import InputError
@@ -19,34 +19,50 @@ _ONES = ~np.uint64(0)
 
 
 @dataclass(frozen=True)
-class Fill:
-    """What state with no initial value starts as."""
-
-    ones: bool = False
-    seed: int | None = None
-    is_unknown: bool = False
+class Seed:
+    number: int
     dataset: int | None = None
-    """If set, data set `k` starts as this one does with the seed plus `k`."""
-
-    def makes_known(self, memory: Memory) -> bool:
-        """The gaps in a table cannot differ between data sets, so fills that are tried side by side leave them."""
-        return not self.is_unknown and (memory.written or self.dataset is None)
+    """If set, every data set starts as this one does."""
+    step: int = 0
+    """And data set `k` adds `k` of these to the number."""
 
     def draws(self, name: str, datasets: range) -> list[tuple[int, range]]:
         """The key and the data sets of each stretch of random values."""
-        assert self.seed is not None
         if self.dataset is None:
-            return [(key_for(self.seed, name), datasets)]
-        return [(key_for(self.seed + more, name), range(self.dataset, self.dataset + 1)) for more in datasets]
+            return [(key_for(self.number, name), datasets)]
+        return [(key_for(self.number + self.step * k, name), range(self.dataset, self.dataset + 1)) for k in datasets]
+
+
+@dataclass(frozen=True)
+class Fill:
+    """What state with no initial value starts as, and with `--xprop` what stands for an `x`."""
+
+    ones: bool = False
+    seed: Seed | None = None
+    is_unknown: bool = False
+    x_seed: Seed | None = None
+
+    def makes_known(self, memory: Memory) -> bool:
+        """The gaps in a table cannot differ between data sets, so fills that are tried side by side leave them."""
+        return not self.is_unknown and (memory.written or not (self.seed and self.seed.step))
+
+    def tried(self, dataset: int, first_seed: int) -> Fill:
+        """For copies of one data set. What this leaves unknown takes one seed after another, and the rest stays."""
+        stepped = Seed(first_seed, dataset, step=1)
+        seed, x_seed = (each and replace(each, dataset=dataset) for each in (self.seed, self.x_seed))
+        return Fill(self.ones, stepped if self.is_unknown else seed, x_seed=x_seed or stepped)
 
     @classmethod
-    def parse(cls, text: str | None, has_unknowns: bool) -> Fill:
+    def parse(cls, text: str | None, random_x: int | None, has_unknowns: bool) -> Fill:
+        if random_x is not None and not has_unknowns:
+            raise InputError("--random-x needs a bundle that was compiled with --xprop")
+        x_seed = None if random_x is None else Seed(int(random_x))
         if text is None:
-            return cls(is_unknown=has_unknowns)
+            return cls(is_unknown=has_unknowns, x_seed=x_seed)
         if text in ("zero", "one"):
-            return cls(ones=text == "one")
+            return cls(ones=text == "one", x_seed=x_seed)
         if match := re.fullmatch(r"random:(-?[0-9]{1,100})", str(text)):
-            return cls(seed=int(match[1]))
+            return cls(seed=Seed(int(match[1])), x_seed=x_seed)
         raise InputError(f"--init is zero, one or random:SEED, such as random:1; not '{text}'")
 
 
@@ -70,22 +86,23 @@ def initialise(engine: Engine, plan: Plan, setup: Setup, fill: Fill) -> None:
 def _initialise_state(engine: Engine, number: int, group: Group, block: Block, datasets: range, fill: Fill) -> None:
     declared = block.initial[group.slots]
     is_upper = declared == UPPER_BOUND
-    free = (declared == NO_INITIAL) | is_upper
-    ones = (declared == 1) | (free & fill.ones) | (is_upper & fill.is_unknown)
-    if not ones.any() and (fill.seed is None or not free.any()):
+    lower_slots = group.slots - is_upper
+    free, is_x = (block.initial[lower_slots] == kind for kind in (NO_INITIAL, STANDS_FOR_X))
+    ones = (declared == 1) | (free & fill.ones) | is_upper & (is_x | fill.is_unknown)
+    random = [(seed, which) for seed, which in ((fill.seed, free), (fill.x_seed, is_x)) if seed and which.any()]
+    if not ones.any() and not random:
         return
     words = word_count(len(datasets))
     for some in instance_slices(len(group.instances), 8 * words * len(declared)):
         instances = group.instances[some]
         state = np.zeros((len(instances), len(declared), words), np.uint64)
         state[:, ones] = _ONES
-        if fill.seed is not None and free.any():
-            slots = (group.slots - is_upper)[free]
+        for seed, which in random:
             drawn = [
-                random_bits(key, instances, slots, own)
-                for key, own in fill.draws(f"state of block {group.block}", datasets)
+                random_bits(key, instances, lower_slots[which], own)
+                for key, own in seed.draws(f"state of block {group.block}", datasets)
             ]
-            state[:, free] = (
+            state[:, which] = (
                 drawn[0] if len(drawn) == 1 else pack_datasets(np.concatenate(drawn, axis=-1) & np.uint64(1))
             )
         engine.write_state(number, some.start, state)
@@ -118,7 +135,7 @@ def _initialise_memory(
         declared = (rows.start <= memory.initial_rows) & (memory.initial_rows < rows.stop)
         contents: Words
         if fill.seed is not None:
-            draws = fill.draws(f"memory {group.memories[place]} of block {group.block}", datasets)
+            draws = fill.seed.draws(f"memory {group.memories[place]} of block {group.block}", datasets)
             places = np.arange(rows.start * words, rows.stop * words)
             contents = np.concatenate(
                 [
