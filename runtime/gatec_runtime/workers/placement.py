@@ -135,7 +135,7 @@ def _take_gpu(gpus: list[tuple[Device, str]], taken: Counter[str], is_local: boo
             return gpu, target
     raise RunError(
         f"the GPUs are in exclusive-process mode, and only {len(taken)} can be had for this run, which needs one for "
-        "each part of each copy; use fewer parts or copies, or --device cpu"
+        "each part of each copy; use fewer parts or copies"
     )
 
 
@@ -174,7 +174,8 @@ def _choose_gpus(
         return True
     for host in hosts:
         if options.device == "cuda" and not _usable_gpus(host, targets):
-            raise RunError(f"--device cuda cannot be used: {_gpu_obstacle(host, targets)}")
+            instead = ", or run with --device cpu" * bool(_cpu_target(host, targets))
+            raise RunError(f"--device cuda cannot be used: {_gpu_obstacle(host, targets)}{instead}")
         if options.device != "cuda" and not _cpu_target(host, targets):
             has_gpu_code = wants_gpus(options) and any(map(is_gpu_target, targets))
             raise RunError(

@@ -104,10 +104,17 @@ def test_a_containers_limits_count(files, tmp_path, monkeypatch):
 def test_a_device_that_is_not_there_is_an_error(chip, monkeypatch):
     bare = dataclasses.replace(host.survey(False), cpu_targets=("other",), no_gpu="no driver")
     monkeypatch.setattr(host, "survey", lambda with_gpus: bare)
-    with pytest.raises(RunError, match="--device cuda cannot be used: no driver"):
+    with pytest.raises(RunError, match="--device cuda cannot be used: no driver$"):
         chip.run(**RANDOM, device="cuda")
     with pytest.raises(RunError, match="no target that runs here"):
         chip.run(**RANDOM)
+
+
+def test_the_cpu_is_suggested_only_if_the_bundle_can_run_there(chip, monkeypatch):
+    plain = dataclasses.replace(host.survey(False), no_gpu="no driver")
+    monkeypatch.setattr(host, "survey", lambda with_gpus: plain)
+    with pytest.raises(RunError, match="no driver, or run with --device cpu"):
+        chip.run(**RANDOM, device="cuda")
 
 
 def test_auto_takes_the_gpus_and_says_when_they_are_shared_or_idle(run, bundle):

@@ -10,15 +10,14 @@ from typing import Any
 
 from gatec_runtime.errors import RunError
 
-_ON_THE_CPU = "or run with --device cpu"
-_UPDATE = f"update the NVIDIA driver, {_ON_THE_CPU}"
-_NO_DRIVER = f"no NVIDIA driver was found (libcuda.so.1 does not load); install the driver, {_ON_THE_CPU}"
+_UPDATE = "update the NVIDIA driver"
+_NO_DRIVER = "no NVIDIA driver was found (libcuda.so.1 does not load); install the driver"
 _EXPLANATIONS = {
     2: "out of memory; use fewer data sets, or compile with more --parts",
-    34: f"libcuda.so.1 is the toolkit's stub, not a driver; take its folder off LD_LIBRARY_PATH, {_ON_THE_CPU}",
+    34: "libcuda.so.1 is the toolkit's stub, not a driver; take its folder off LD_LIBRARY_PATH",
     35: f"the NVIDIA driver is too old; {_UPDATE}",
     46: "the GPU is busy, or reserved for another process",
-    100: f"the NVIDIA driver finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES, {_ON_THE_CPU}",
+    100: "the NVIDIA driver finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES",
     200: f"the driver cannot load the bundle's cubin; {_UPDATE}",
     209: "the bundle has no cubin that this GPU can run; compile it with this GPU's --target",
     214: "the GPU reports a fault in its memory",
@@ -45,7 +44,7 @@ def bindings() -> Any:
     try:
         from cuda.bindings import driver
     except ImportError as error:
-        raise RunError(f"the CUDA bindings are missing; pip install cuda-bindings, {_ON_THE_CPU}") from error
+        raise RunError("the CUDA bindings are missing; pip install cuda-bindings") from error
     _checked_call(driver, "cuInit", 0)
     _require(_checked_call(driver, "cuDriverGetVersion"), driver.CUDA_VERSION // 1000, "the installed CUDA bindings")
     return driver
