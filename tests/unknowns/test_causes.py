@@ -194,6 +194,18 @@ def test_expected_bits_that_are_unknown_are_not_compared(compiled):
         assert chip.run(inputs, expect={"constant": 1, "constant.unknown": [[1, 0]]}).report["compared_bits"] == 1
 
 
+def test_an_unknown_input_asks_for_xprop(compiled):
+    with pytest.raises(InputError, match="compiled with --xprop"):
+        compiled(WIRES, xprop=False).run({"a": [[1]], "a.unknown": 1})
+
+
+@pytest.mark.parametrize(("init", "level"), [(None, "x"), ("one", "0")])
+def test_the_warning_of_an_empty_table_says_what_it_reads(compiled, init, level, caplog):
+    outputs = compiled(RAM).run(random=1, cycles=1, init=init)
+    assert ("x" if outputs["r.unknown"].item() else str(outputs["r"].item())) == level
+    assert f"which read {level} " in caplog.text
+
+
 def test_floating_fighting_undriven_and_x_are_unknown_and_named(compiled):
     inputs = {"a": [[1, 1, 1, 0]], "b": [[1, 0, 1, 1]], "e": [[0, 1, 1, 1]], "f": [[0, 1, 1, 0]], "s": 0}
     outputs = compiled(WIRES).run(inputs)

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import subprocess
 
 import pytest
@@ -168,6 +169,32 @@ def test_an_unknown_differs_from_a_known_value(chip, own_dump, capsys):
     (result,) = compare(chip(*FIRST, "--xprop"), own_dump, patterns=["a.q"])
     assert result["first_difference"]["cycle"] == 0
     assert "expected 0, got x" in capsys.readouterr().out
+
+
+def test_an_unknown_inner_net_is_followed_to_its_source(chip, own_dump, capsys, tmp_path):
+    bundle, junit = chip("AND spare(.A(d[0])", "wire open; AND spare(.A(open)", "--xprop"), tmp_path / "j.xml"
+    (result,) = compare(bundle, own_dump, "--init", "zero", "--junit", junit, patterns=["a.dead"])
+    assert "mismatch" not in result and result["first_difference"] == difference(2, "a.dead", "a.spare", 6)
+    assert result["unknown_sources"] == ["a.open"] and "began at 'a.open'" in junit.read_text()
+    assert "a.dead is unknown in cycle 2, from 1 source" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("pattern", "meant"), [("bench.dut.*", "*"), ("dut.a.m", "a.m")])
+def test_a_pattern_that_starts_in_the_testbench_is_put_right(folder, chip, pattern, meant):
+    dump = icarus_dump(folder, "rtl.v")
+    with pytest.raises(InputError) as caught:
+        Chip(chip()).run(stimulus=dump, expect=dump, compare_nets=pattern)
+    assert str(caught.value).endswith(f"so try '{meant}'")
+
+
+@pytest.mark.parametrize(
+    ("zeros", "time"), [("", "25 ps"), ("0" * 14, "2500 s"), ("0" * 9 + "001", "25000000000001 ps")]
+)
+def test_a_time_in_a_dump_is_written_in_full(folder, chip, tmp_path, zeros, time):
+    text = re.sub(r"(?m)^#[1-9]\d*", rf"\g<0>{zeros}", icarus_dump(folder, "rtl.v").read_text())
+    (dump := tmp_path / "long.vcd").write_text(text.replace("1s", "1ps"))
+    with pytest.raises(CheckFailed, match=f"cycle 2 ends at {time}"):
+        Chip(chip("FF high", "FFI high")).run(stimulus=dump, expect=dump, compare_from=2)
 
 
 def test_clocks_that_the_run_drives(chip, own_dump):

@@ -140,6 +140,15 @@ def test_only_an_x_in_the_expected_file_lets_an_unknown_pass(chip, tmp_path):
     assert (result["mismatch"]["cycle"], result["unknown_sources"]) == (1, ["wide[1]"])
 
 
+def test_a_file_that_serves_twice_warns_once_and_a_dash_is_told_of_x(chip, tmp_path, caplog):
+    (both := tmp_path / "both.csv").write_text("rst,a,wide,same,note\n0,0,1,1,first\n")
+    chip.run(both, expect=both)
+    assert caplog.text.count("the column 'note' is not a port") == 1
+    both.write_text("rst,a,wide,same\n0,0,1,-\n")
+    with pytest.raises(InputError, match="or x for an output"):
+        chip.run(both, expect=both)
+
+
 def test_a_held_input_loses_the_unknowns_of_the_stimulus(chip):
     assert not chip.run(stimulus(), hold={"wide": 3})["same.unknown"].any()
 

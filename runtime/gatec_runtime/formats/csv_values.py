@@ -97,7 +97,10 @@ def _magnitude(text: str, width: int) -> tuple[int, int]:
         raise BadValue("looks rounded by a spreadsheet; format the column as text, or write the values as 0x...")
     if re.fullmatch(r"\d*[.,]\d+", text):
         raise BadValue("is a fraction, or has a separator for thousands; write the digits alone")
-    raise BadValue("is not a number; write decimal, 0x..., 0b... or a Verilog literal such as 8'hff")
+    raise BadValue(
+        "is not a number; write decimal, 0x..., 0b... or a Verilog literal such as 8'hff, "
+        "or x for an output that is not to be compared"
+    )
 
 
 def _decimal(digits: str) -> int:

@@ -168,7 +168,7 @@ def shared_memories(index: MemoryIndex, images: Sequence[Image], has_unknowns: b
     return frozenset(same | {(block, number + 1) for block, number in same if has_unknowns})
 
 
-def warn_of_empty_memories(plan: Plan, index: MemoryIndex, images: Sequence[Image]) -> None:
+def warn_of_empty_memories(plan: Plan, index: MemoryIndex, images: Sequence[Image], is_unknown: bool) -> None:
     empty = []
     for block, number, memory in index.kinds:
         if memory.written or len(memory.initial_rows):
@@ -179,7 +179,10 @@ def warn_of_empty_memories(plan: Plan, index: MemoryIndex, images: Sequence[Imag
                 loaded[found.instances] = True
         empty += [memory_path(plan.blocks[block].paths[instance], memory) for instance in np.flatnonzero(~loaded)]
     if empty:
-        log.warning("nothing loads or writes these memories, which read 0 (--image loads them): %s", listed(empty))
+        level = "x" if is_unknown else "0"
+        log.warning(
+            "nothing loads or writes these memories, which read %s (--image loads them): %s", level, listed(empty)
+        )
 
 
 def _read_image(pattern: str, given: object, matches: Matches, space: AddressMap) -> Image:

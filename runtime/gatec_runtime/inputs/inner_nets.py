@@ -54,9 +54,7 @@ class DumpedNets:
         cursor = Cursor(dump.path, text)
         header = read_header(cursor, {tail for net in wanted for tail in _tails(net.path)}, scope_name, all_scopes=True)
         # A testbench may have all the ports as well, but only the design has the nets.
-        ports = {port.name: port for port in (*plan.outputs, *plan.inputs, *(Port(name, 1) for name in plan.clocks))}
-        roots = candidates(dump.path, dump.header, ports, plan.top, scope_name)
-        found = max((_held(header, root, wanted) for root in roots), key=len)
+        found = max((_held(header, root, wanted) for root in design_scopes(dump, plan, scope_name)), key=len)
         self.bits = np.array(list(found), np.intp)
         """Those that it holds, counted through all the wanted nets."""
         self._block = max(1, _BLOCK_BYTES // max(1, len(found)))
@@ -73,6 +71,12 @@ class DumpedNets:
             rows = self._blocks[number]()[:, max(0, -offset) : len(cycles) - offset]
             planes[:, max(0, offset) :][:, : rows.shape[1]] = rows
         return np.unpackbits(planes, axis=2, count=len(self.bits))
+
+
+def design_scopes(dump: Dump, plan: Plan, scope_name: str | None) -> Sequence[Scope]:
+    """Those that have its ports."""
+    ports = {port.name: port for port in (*plan.outputs, *plan.inputs, *(Port(name, 1) for name in plan.clocks))}
+    return list(candidates(dump.path, dump.header, ports, plan.top, scope_name))
 
 
 def _tails(path: str) -> list[str]:

@@ -153,7 +153,7 @@ def prepare(plan: Plan, options: Options, stepped: bool = False, rehearse: Rehea
         raise InputError(f"{expected.label} compares no bits: its masks are all 0, or its values all x")
     namings = [*(image.names for image in images), stimulus.names, expected.names]
     names = next((names for names in namings if names and len(names) >= datasets.stop), None)
-    warn_of_empty_memories(plan, memories, images)
+    warn_of_empty_memories(plan, memories, images, fill.is_unknown)
     shared = shared_memories(memories, images, plan.has_unknowns)
     return Scenario(
         *(plan, datasets, cycles, names, inputs, images, shared, fill, references, until, passing, dumps),

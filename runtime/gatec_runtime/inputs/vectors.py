@@ -22,7 +22,7 @@ from gatec_runtime.formats.unknowns import without_twins
 from gatec_runtime.inputs.sizes import Length
 from gatec_runtime.options import Options, Vectors, pairs, several
 from gatec_runtime.support.files import FileName, reading
-from gatec_runtime.support.guard import log
+from gatec_runtime.support.guard import log, without_repeats
 from gatec_runtime.support.names import counted, hint, listed
 from gatec_runtime.support.values import check_fit, to_array, value_type, word_axis
 from gatec_runtime.workers.sources import Mask, Reference, Vector
@@ -65,7 +65,8 @@ def read_vectors(
 ) -> tuple[VectorSet, VectorSet, Replay | None]:
     """The stimulus, the expected outputs, and the dumps among them."""
     replay = _read_dumps(without_twins(plan), options, rehearse)
-    return _stimulus(plan, options, replay), _expected(plan, options, replay), replay
+    with without_repeats():  # one file may be read as both
+        return _stimulus(plan, options, replay), _expected(plan, options, replay), replay
 
 
 def _stimulus(plan: Plan, options: Options, replay: Replay | None) -> VectorSet:
@@ -128,6 +129,8 @@ def not_a_port(name: str, plan: Plan, direction: str) -> str:
     start = f"'{name}' is not an {direction} of '{plan.top}'"
     if name in plan.clocks:
         return f"'{name}' is a clock, which gatec toggles once a cycle; leave it out, or compile with --no-clock"
+    if not plan.has_unknowns and any(port.name + UNKNOWN == name for port in ports):
+        return f"{start}; unknown values need a bundle that was compiled with --xprop"
     if any(port.name == name for port in others):
         return f"{start} but an {'output' if direction == 'input' else 'input'}; leave it out"
     return start + hint(str(name), [port.name for port in ports], f"{direction}s")

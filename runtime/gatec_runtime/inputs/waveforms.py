@@ -30,6 +30,7 @@ Edges = frozenset[Edge]
 _REHEARSED = {"random", "datasets", "hold", "reset", "reset_cycles", "images", "image_base", "init", "clock"}
 _REHEARSED |= {"random_x", "deposit", "compare_from", "device", "target", "threads", "datasets_at_once"}
 _MOST_CLOCKS_COMBINED = 3
+_UNITS = ("s", "ms", "us", "ns", "ps", "fs")
 
 
 @dataclass(frozen=True, eq=False)
@@ -237,4 +238,9 @@ def _nth(dump: Dump, cycle: int) -> float:
 
 def _time(dump: Dump, ticks: float) -> str:
     scale = re.fullmatch(r"([0-9]{1,9})([munpf]?s)", dump.header.timescale)
-    return f"{ticks * int(scale[1]):.15g} {scale[2]}" if scale else f"#{ticks:.15g}"
+    if not scale:
+        return f"#{np.format_float_positional(ticks, trim='-')}"
+    time, unit = float(ticks) * int(scale[1]), _UNITS.index(scale[2])
+    while time and not time % 1000 and unit:
+        time, unit = time / 1000, unit - 1
+    return f"{np.format_float_positional(time, trim='-')} {_UNITS[unit]}"

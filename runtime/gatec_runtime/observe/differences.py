@@ -31,7 +31,8 @@ class Differing:
     cycle: int
     nets: NDArray[np.intp]
     expected: Bits
-    """Of each of `nets`."""
+    is_unknown: NDArray[np.bool_]
+    """Both for each of `nets`."""
     packed_known: Bits
     """For all nets, whether they were compared then."""
 
@@ -83,7 +84,10 @@ class Comparison(_Sampler):
             if wrong.any():
                 first = int(wrong.any(axis=1).argmax())
                 nets = np.flatnonzero(wrong[first])
-                differing = Differing(stretch.cycles[first], nets, values[first, nets], np.packbits(known[first]))
+                is_unknown = bounds[row, 0, first, nets] != bounds[row, -1, first, nets]
+                differing = Differing(
+                    stretch.cycles[first], nets, values[first, nets], is_unknown, np.packbits(known[first])
+                )
                 self.found[stretch.datasets[row]] = differing
 
 

@@ -54,6 +54,11 @@ class Difference:
     net: str
     driver: str | None
     source: str | None
+    unknown_at: tuple[int, ...] | None = None
+    """The net's block, instance and number, if it differs by being unknown."""
+
+    def entry(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "unknown_at"}
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,7 @@ class Result:
 
     def entry(self) -> dict[str, Any]:
         entry = {**vars(self), "mismatch": self.mismatch and self.mismatch.entry(), "unknown_bits": None}
-        entry["first_difference"] = self.first_difference and vars(self.first_difference)
+        entry["first_difference"] = self.first_difference and self.first_difference.entry()
         return {key: value for key, value in entry.items() if value not in (None, "")}
 
 
@@ -303,5 +308,7 @@ def junit(top: str, results: Sequence[Result], seconds: float) -> bytes:
         if result.status != "pass":
             failure = add(case, "failure", type=result.status, message=result.reason)
             failure.text = f"data set {result.dataset}, cycle {result.cycle}: {failure.get('message')}"
+            if result.unknown_sources:
+                failure.text += _NOT_XML.sub("\ufffd", f"; the unknown began at {listed(result.unknown_sources)}")
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True) + b"\n"

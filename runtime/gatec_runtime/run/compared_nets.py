@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.errors import InputError
 from gatec_runtime.formats.spool import Spool
-from gatec_runtime.inputs.inner_nets import DumpedNets, Wanted
+from gatec_runtime.formats.vcd.header import Scope
+from gatec_runtime.inputs.inner_nets import DumpedNets, Wanted, design_scopes
 from gatec_runtime.inputs.scenario import Scenario
 from gatec_runtime.observe.difference_cause import Driver, driver_of, first_cause
 from gatec_runtime.observe.differences import Bits, Comparison, Differing, Levels
@@ -29,6 +30,17 @@ _OPTION = "--compare-nets"
 _MOST_INPUTS = 16
 
 
+def _refuse_prefix(pattern: str, scopes: Sequence[Scope], top: str) -> None:
+    """A waveform viewer shows paths from the testbench down."""
+    prefixes = [".".join((*scope[start:], "")) for scope in scopes for start in range(len(scope))]
+    prefix = max(filter(pattern.startswith, prefixes), key=len, default="")
+    if prefix not in ("", f"{top}."):
+        raise InputError(
+            f"{_OPTION}: '{pattern}' matches no net; paths start inside the design, without the waveform's "
+            f"'{prefix}', so try '{pattern.removeprefix(prefix)}'"
+        )
+
+
 class ComparedNets:
     """The outputs are always among them, so that any mismatch has a first difference."""
 
@@ -38,6 +50,8 @@ class ComparedNets:
         self._bundle, self._scenario, self._edges = bundle, scenario, scenario.replay.edges
         plan, patterns, dumps = scenario.plan, several(options.compare_nets), scenario.replay.wanted
         index = NetIndex(bundle.plan, bundle.probes, cell_pins=False)
+        for pattern in (pattern for pattern in patterns if not index.matching(pattern).bits):
+            _refuse_prefix(pattern, design_scopes(dumps[0], plan, options.vcd_scope), plan.top)
         selection = index.find(patterns, _OPTION, also=[port.name for port in plan.outputs])
         if selection.bits > MOST_BITS:
             raise InputError(f"{_OPTION}: {selection.bits:,} bits of nets are more than {MOST_BITS:,}; choose fewer")
@@ -111,7 +125,8 @@ class ComparedNets:
         order = np.argsort([name.count(".") for name in names], kind="stable")
         place = int(order[first_cause(netlist, wrong[order].tolist(), is_compared)])
         driver = driver_of(netlist, int(wrong[place]), is_compared)
-        return Difference(differing.cycle, names[place], driver.path, driver.source), driver, place
+        unknown = tuple(self._places[differing.nets[place]].tolist()) if differing.is_unknown[place] else None
+        return Difference(differing.cycle, names[place], driver.path, driver.source, unknown), driver, place
 
     def _lines(
         self, chip: LoadedChip, dataset: int, difference: Difference, driver: Driver, place: int

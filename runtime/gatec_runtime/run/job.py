@@ -118,14 +118,13 @@ def _launch(bundle: Bundle, options: Options, keep_outputs: bool, command: list[
         notes = loop.run(at_once)
         facts |= _measurements(scenario, loop, chip)
         results, causes = report.Results(scenario, loop.verdicts), list[str]()
+        counts, differences = nets.explain(chip, results) if nets else ({}, [])
         if scenario.plan.has_unknowns:
             from gatec_runtime.run.unknowns import explain
 
             found, causes = explain(bundle, chip, seats, scenario, options, results, command)
             facts |= found
-        if nets:
-            counts, differences = nets.explain(chip, results)
-            facts, causes = facts | counts, causes + differences
+        facts, causes = facts | counts, causes + differences
         chip.unload()
 
         listing = keep_outputs or options.report is not None

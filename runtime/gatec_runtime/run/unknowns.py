@@ -20,7 +20,7 @@ from gatec_runtime.observe.netlist import FlatMemory
 from gatec_runtime.observe.origins import History, Origins, Search
 from gatec_runtime.observe.state import unknown_state
 from gatec_runtime.options import Options
-from gatec_runtime.results.report import Result, Results, first_failure
+from gatec_runtime.results.report import Difference, Result, Results, first_failure
 from gatec_runtime.results.unknowns import after_reset_lines, fills_lines, origins_lines
 from gatec_runtime.run.again import run_again
 from gatec_runtime.run.fills import FILLS, try_fills
@@ -36,11 +36,16 @@ _MOST_WORK = 2 * 10**10  # gates times cycles, after the first data set: some te
 
 @dataclass(frozen=True, eq=False)
 class _Question:
-    """The unknown bits of an output, or without a port those of the `--tohost` word, in one cycle."""
+    """The unknown bits of an output, an inner net, or with neither the `--tohost` word, in one cycle."""
 
     cycle: int
     port: str | None = None
     bits: int = 0
+    net: Difference | None = None
+
+    @property
+    def subject(self) -> str:
+        return self.net.net if self.net else self.port or "tohost"
 
 
 def explain(
@@ -63,7 +68,7 @@ def explain(
     order = sorted(range(len(results.failures)), key=lambda number: results.failures[number] is not worst)
     for number in order[:_MOST_FOLLOWED]:
         result = results.failures[number]
-        if work > _MOST_WORK or not (result.unknown_bits or result.status == "timeout"):
+        if work > _MOST_WORK or not (result.unknown_bits or result.status == "timeout" or _unknown_net(result)):
             continue
         reruns = (result.cycle + 1).bit_length() if scenario.tohost else 1
         work += scenario.plan.gates * (result.cycle + 1) * reruns
@@ -75,12 +80,19 @@ def explain(
         if question and origins:
             results.failures[number] = result = replace(result, unknown_sources=origins.sources)
             if not is_shown:
+                lines += origins_lines(result, question.subject, question.cycle, origins)
+            if not is_shown and not question.net:  # fills look only at outputs
                 count = datasets_that_fit(bundle, seats, FILLS, 1, scenario.shared)
                 fills = try_fills(bundle, chip, scenario, result, count)
-                facts["fills"], is_shown = {"dataset": result.dataset, **vars(fills)}, True
-                lines += origins_lines(result, question.port or "tohost", question.cycle, origins)
+                facts["fills"] = {"dataset": result.dataset, **vars(fills)}
                 lines += fills_lines(fills, result, scenario.plan, command, options)
+            is_shown = True
     return facts, lines
+
+
+def _unknown_net(result: Result) -> Difference | None:
+    first = result.first_difference
+    return first if first and first.unknown_at else None
 
 
 class _Follower:
@@ -96,7 +108,10 @@ class _Follower:
         if not (question := self._question(scenario, result)):
             return None, None
         search = Search(self._bundle, self._history)
-        if question.port is not None:
+        if question.net:
+            nets = self._history.netlist.nets_at(np.array([question.net.unknown_at], np.int32))
+            search.ask_nets(nets[nets >= 0])
+        elif question.port is not None:
             nets = self._history.netlist.names[0].of_port(question.port)
             nets = nets[[bit for bit in range(len(nets)) if question.bits >> bit & 1]]
             search.ask_nets(self._history.netlist.nets_at(np.column_stack([0 * nets, 0 * nets, nets])))
@@ -118,6 +133,8 @@ class _Follower:
         """A data set may have timed out because its end was unknown. It is then asked about as that last began."""
         if result.unknown_bits and result.unknown_bits[0] is not None:
             return _Question(result.mismatch.cycle if result.mismatch else result.cycle, *result.unknown_bits)
+        if not result.unknown_bits and (net := _unknown_net(result)):
+            return _Question(net.cycle, net=net)
         whole = replace(scenario.unchecked(), cycles=result.cycle + 1)
         outputs = run_again(self._bundle, self._chip, whole, keep_outputs=scenario.until is not None).outputs
         if scenario.until is not None:

@@ -128,6 +128,23 @@ class _Labelled(logging.Formatter):
 
 
 @contextlib.contextmanager
+def without_repeats() -> Iterator[None]:
+    """Log each message of the block once."""
+    said = set[str]()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        count = len(said)
+        said.add(record.getMessage())
+        return len(said) > count
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)
+
+
+@contextlib.contextmanager
 def _diagnostics(debug: bool) -> Iterator[None]:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Labelled())
