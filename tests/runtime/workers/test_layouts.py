@@ -104,7 +104,7 @@ def test_a_containers_limits_count(files, tmp_path, monkeypatch):
 def test_a_device_that_is_not_there_is_an_error(chip, monkeypatch):
     bare = dataclasses.replace(host.survey(False), cpu_targets=("other",), no_gpu="no driver")
     monkeypatch.setattr(host, "survey", lambda with_gpus: bare)
-    with pytest.raises(RunError, match="--device cuda cannot be used: no driver$"):
+    with pytest.raises(RunError, match=r"--device cuda cannot be used: no driver$"):
         chip.run(**RANDOM, device="cuda")
     with pytest.raises(RunError, match="no target that runs here"):
         chip.run(**RANDOM)
@@ -117,9 +117,10 @@ def test_the_cpu_is_suggested_only_if_the_bundle_can_run_there(chip, monkeypatch
         chip.run(**RANDOM, device="cuda")
 
 
-def test_auto_takes_the_gpus_and_says_when_they_are_shared_or_idle(run, bundle):
+def test_a_run_says_when_gpus_are_shared_or_idle(run, bundle):
     line = ["--stimulus", "in.npz", "--expect", "out.npz", "--image", "*.rom=roms.npy", "--report", "r.json"]
-    assert "4 parts share 3 GPUs" in gatec("run", bundle(4, BOTH), *line, env=environment(devices=3)).stderr
+    done = gatec("run", bundle(4, BOTH), *line, "--device", "cuda", env=environment(devices=3))
+    assert "4 parts share 3 GPUs" in done.stderr
     report = json.loads(Path("r.json").read_text())
     assert (report["device"], report["target"], len(report["devices"])) == ("cuda", "sm_90", 3)
     warning = gatec("run", bundle(), *line, env=environment(devices=1)).stderr
