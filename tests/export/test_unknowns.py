@@ -140,6 +140,14 @@ def test_a_clock_that_stays_unknown_may_rise_when_what_makes_it_moves(tmp_path):
     assert printed(tmp_path, design, f"{bench} end") == ["0000", "0000", "0000", "0x00", "xx0x"]
 
 
+def test_a_fight_with_the_testbench_is_unknown_inside_too(tmp_path):
+    design = "module top (input on, inout pad, output y); bufif1 (pad, 1'b1, on); not (y, pad); endmodule"
+    bench = "reg on, outside; wire y; wire pad = outside; top dut (on, pad, y); initial begin"
+    for values in ("1z", "11", "10", "00", "0z"):
+        bench += f" {{on, outside}} = 2'b{values}; #1 $displayb(pad, y);"
+    assert printed(tmp_path, design, f"{bench} end") == ["10", "10", "xx", "01", "zx"]
+
+
 def test_a_memory_knows_what_was_loaded_or_surely_written(tmp_path):
     (tmp_path / "ram.hex").write_text("1 2")
     design = """

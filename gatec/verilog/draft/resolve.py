@@ -269,7 +269,8 @@ class _Resolver:
         outside = words.any_of(draft, self.seen[inouts].tolist())
         if max(weak) > ONE and strong.enable != ONE and not self.role.says_when_floating:
             outside = draft.mux(words.any_of(draft, self.driven[inouts].tolist()), outside, weak.data)
-        self.source[net] = draft.mux(strong.enable, strong.data, outside)
+        may_fight = self.role.says_when_floating and draft.keeps_unknowns  # only the simulator can tell
+        self.source[net] = outside if may_fight else draft.mux(strong.enable, strong.data, outside)
         del self.levels[net]
         return ONE
 
