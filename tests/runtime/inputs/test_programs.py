@@ -81,11 +81,13 @@ def test_binary_digits_stay_binary_when_compressed(chip):
 
 
 def test_a_linkers_file_loads_as_objcopy_lays_it_out(chip):
-    need("riscv64-unknown-elf-gcc")
     Path("p.s").write_text(".globl _start\n_start: li a0, 5\nj _start\n.data\n.word 0x12345678\n")
-    link = "-nostdlib -march=rv32i -mabi=ilp32 -Ttext=0x80000000 -Tdata=0x80000040 p.s -o p"
-    subprocess.run(["riscv64-unknown-elf-gcc", *link.split()], check=True)
-    subprocess.run(["riscv64-unknown-elf-objcopy", "-O", "binary", "p", "p.bin"], check=True)
+    for tool, arguments in (
+        ("as", "-march=rv32i -mabi=ilp32 p.s -o p.o"),
+        ("ld", "-m elf32lriscv -Ttext=0x80000000 -Tdata=0x80000040 p.o -o p"),
+        ("objcopy", "-O binary p p.bin"),
+    ):
+        subprocess.run([need(f"riscv64-unknown-elf-{tool}"), *arguments.split()], check=True)
     assert contents(chip, images={"w32.ram": "p"})[1] == Path("p.bin").read_bytes().ljust(256, b"\0")
 
 
