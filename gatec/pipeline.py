@@ -6,10 +6,12 @@ import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import NamedTuple
 
 from gatec.backends import emit, resolve_targets
 from gatec.bundle.assemble import assemble
 from gatec.faults import with_faults
+from gatec.kernel import Kernel
 from gatec.models import apply_models
 from gatec.netlist.merge import merge_copies
 from gatec.netlist.module import Module
@@ -30,8 +32,15 @@ from gatec.unroll.slices import Tasks, find_tasks
 from gatec.verilog import Sources, read_design
 from gatec_runtime.bundle import tables
 from gatec_runtime.bundle.fault_sites import FAULT_SITES
+from gatec_runtime.bundle.plan import Plan
 from gatec_runtime.bundle.probe import Probes
 from gatec_runtime.errors import InputError
+
+
+class _Scheduled(NamedTuple):
+    kernels: Sequence[Kernel]
+    plan: Plan
+    probes: Probes
 
 
 def build(project: Project, design: Module | None = None) -> dict[str, bytes]:
@@ -40,19 +49,19 @@ def build(project: Project, design: Module | None = None) -> dict[str, bytes]:
     with _without_garbage_collection():
         top, files = apply_models(design or read(project.verilog), project.models)
         top = merge_copies(top)
-        chip, cycle, tasks, probes = replicate_and_unroll(top, project.clocks, project.no_clock)
         if project.faults:
-            (chip, cycle, tasks, probes), files[FAULT_SITES] = _again_with_faults(top, chip.clocks)
-        if project.xprop:
-            chip, cycle, tasks, probes = replicate_and_unroll(
-                with_unknowns(top, chip.clocks), chip.clocks, not chip.clocks
-            )
-        placement = partition(chip, cycle, tasks, parts)
-        kernels, plan = schedule(chip, cycle, tasks, placement)
-        del top, chip, cycle, tasks  # the optimiser needs their room
-        optimised = [optimise(kernel) for kernel in kernels]
-        code = emit(optimised, targets)
-    return assemble(replace(plan, has_unknowns=project.xprop), probes, code | files, targets, parts)
+            variants, files[FAULT_SITES] = _scheduled_with_faults(top, _as_given(top, project), parts)
+        elif project.xprop:
+            clocks = _as_given(top, project).clocks
+            variants = [_scheduled(with_unknowns(top, clocks), clocks, not clocks, parts)]
+        else:
+            variants = [_scheduled(top, project.clocks, project.no_clock, parts)]
+        del top  # the optimiser needs the room
+        built = [
+            (replace(plan, has_unknowns=project.xprop), probes, emit([optimise(each) for each in kernels], targets))
+            for kernels, plan, probes in variants
+        ]
+    return assemble(built, files, targets, parts)
 
 
 def read(sources: Sources) -> Module:
@@ -86,15 +95,33 @@ def replicate_and_unroll(
             inlined |= verdict.reasons
 
 
-def _again_with_faults(top: Module, clocks: Sequence[str]) -> tuple[tuple[Chip, Cycle, Tasks, Probes], bytes]:
-    """The design itself has passed these steps, which found its clocks."""
-    faulty, sites = with_faults(top, clocks)
-    try:
-        return replicate_and_unroll(faulty, clocks, no_clock=not clocks), tables.dump(sites)
-    except InputError as error:
-        raise InputError(
-            f"the design compiles, but not with --faults, whose stuck pins can open a loop: {error}"
-        ) from None
+def _as_given(top: Module, project: Project) -> Chip:
+    """Before a design is rewritten, this finds its clocks, and its errors in the user's terms."""
+    return replicate_and_unroll(top, project.clocks, project.no_clock)[0]
+
+
+def _scheduled(top: Module, clocks: Sequence[str], no_clock: bool, parts: int) -> _Scheduled:
+    chip, cycle, tasks, probes = replicate_and_unroll(top, clocks, no_clock)
+    return _Scheduled(*schedule(chip, cycle, tasks, partition(chip, cycle, tasks, parts)), probes)
+
+
+def _scheduled_with_faults(top: Module, given: Chip, parts: int) -> tuple[list[_Scheduled], bytes]:
+    """Variants share a run's images, initial state and links, so they need the same blocks and storage, in one part.
+
+    Which net of a loop of gates becomes a latch depends on the saboteurs in it.
+    """
+    clocks, may_share = given.clocks, parts == 1 and not any(block.had_loops for block in given.blocks)
+    while True:
+        tops, sites = with_faults(top, clocks, may_share)
+        try:
+            variants = [_scheduled(each, clocks, not clocks, parts) for each in tops]
+        except InputError as error:
+            raise InputError(
+                f"the design compiles, but not with --faults, whose stuck pins can open a loop: {error}"
+            ) from None
+        if len({tuple(block.paths for block in each.plan.blocks) for each in variants}) == 1:
+            return variants, tables.dump(sites)
+        may_share = False
 
 
 @contextmanager

@@ -15,18 +15,16 @@ from gatec.faults.sites import Sites, Taps
 from gatec.netlist.inline import inline, join, join_names
 from gatec.netlist.module import ZERO, A, B, C, Gates, Instance, Module, Nets, Storage
 from gatec.netlist.naming import hidden_names
-from gatec.netlist.paths import combinational_edges
-from gatec.support.digraph import Digraph, Mask, joined
-from gatec_runtime.bundle.fault_sites import COLUMNS, FLIPS, SELECTOR, SITES
+from gatec.support.digraph import Nodes, joined
+from gatec_runtime.bundle.fault_sites import COLUMNS, FLIPS, NO_CODE, SELECTOR, SITES
 
 _HOLD_AT = (A & (0xFF ^ B & C), A | B & C)
 
 
 class _Additions:
-    def __init__(self, module: Module, needed: Mask) -> None:
-        self.net_count, self.gates = module.net_count, [module.gates]
-        self._needed, self._codes = needed, np.cumsum(needed) - 1
-        self.selector = self.new_nets(COLUMNS + -(-int(needed.sum()) // COLUMNS))
+    def __init__(self, module: Module, codes: Nodes, rows: int) -> None:
+        self.net_count, self.gates, self._codes = module.net_count, [module.gates], codes
+        self.selector = self.new_nets(COLUMNS + rows)
 
     def new_nets(self, count: int) -> Nets:
         self.net_count += count
@@ -43,7 +41,7 @@ class _Additions:
         nets = nets.copy()
         for value in (0, 1):
             which = np.flatnonzero(taps.sites != NO_SITE)
-            which = which[self._needed[2 * taps.sites[which] + value]]
+            which = which[self._codes[2 * taps.sites[which] + value] != NO_CODE]
             row, column = np.divmod(self._codes[2 * taps.sites[which] + value], COLUMNS)
             table = np.where(taps.enables[which], _HOLD_AT[1], _HOLD_AT[value])
             switches = self.selector[COLUMNS + row], self.selector[column]
@@ -51,9 +49,9 @@ class _Additions:
         return nets
 
 
-def with_saboteurs(sites: Sites, needed: Mask, is_top: bool) -> tuple[Module, Mask]:
-    """The unit with its cells inlined, and its `timed` sites."""
-    module, new = sites.rest, _Additions(sites.rest, needed)
+def with_saboteurs(sites: Sites, codes: Nodes, rows: int, is_top: bool) -> Module:
+    """The unit with its cells inlined, a selector of that many rows, and a saboteur for each fault that has a code."""
+    module, new = sites.rest, _Additions(sites.rest, codes, rows)
     read, driven = new.held(sites.reads, sites.reads.nets), new.new_nets(len(sites.drives.nets))
     new.add(A, new.held(sites.drives, driven), ZERO, ZERO, sites.drives.nets)
 
@@ -88,15 +86,10 @@ def with_saboteurs(sites: Sites, needed: Mask, is_top: bool) -> tuple[Module, Ma
         instances=(*module.instances, *cells),
         names=join_names([module.names, hidden_names({SELECTOR: new.selector, FLIPS: joined(flips), SITES: seen})]),
     )
-    module = inline(module, lambda child: not child.is_cell)
-    last = module.names.name.index(SITES)
-    timed = _timed(module, is_top)[module.names.nets[module.names.start[last] : module.names.start[last + 1]]]
-    two_taps = np.bincount(joined([sites.reads.sites, sites.drives.sites]) + 1, minlength=len(seen) + 1)[1:] > 1
-    return module, timed | two_taps
+    return inline(module, lambda child: not child.is_cell)
 
 
-def _timed(module: Module, is_top: bool) -> Mask:
-    """The nets that may be in a loop of gates, which goes round within one delta. It may pass through other units."""
-    graph = Digraph(module.net_count, combinational_edges(module))
-    sinks = [child.inputs for child in module.instances] + [module.outputs] * (not is_top)
-    return graph.in_loop | graph.cone(joined(sinks))
+def site_nets(module: Module) -> Nets:
+    """Of a unit with saboteurs, the net that each site sees."""
+    row = module.names.name.index(SITES)
+    return module.names.nets[module.names.start[row] : module.names.start[row + 1]]

@@ -46,6 +46,8 @@ class Block:
     paths: list[tuple[str, ...]]
     """The instances: by parent block, then by the parent's instance, then in the parent's order."""
     gate_order: Nodes
+    had_loops: bool
+    """Whether loops of gates were opened, or made latches."""
 
     @cached_property
     def pins(self) -> Nodes:
@@ -65,11 +67,13 @@ def find_blocks(top: Module, inlined: Mapping[Module, str]) -> list[Block]:
     blocks = []
     for origin in modules:
         if origin in paths:
-            module = with_latches(inline(origin, kept.__contains__))
+            module = with_latches(flat := inline(origin, kept.__contains__))
             for path in paths[origin]:
                 for child in module.instances:
                     paths[child.module].append(path + child.path)
-            blocks.append(Block(origin, module, paths[origin], gate_order(module, paths[origin][0])))
+            blocks.append(
+                Block(origin, module, paths[origin], gate_order(module, paths[origin][0]), module is not flat)
+            )
     return blocks
 
 

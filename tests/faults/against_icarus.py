@@ -8,8 +8,10 @@ import itertools
 import random
 import subprocess
 import tempfile
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -140,7 +142,12 @@ def in_icarus(folder, design, stimulus, rng):
     return 2 * len(sites), dict(zip(faults, first, strict=True))
 
 
-def prepare(folder, seed, **options):
+def small_regions():
+    """So that a small design is compiled in variants, as a large one is."""
+    return mock.patch("gatec.faults.FAULTS_A_REGION", 40)
+
+
+def prepare(folder, seed, in_variants=False, **options):
     """A bundle in `folder`, its stimulus, and the right cycles. One design in four has a block."""
     rng = random.Random(seed)
     has_block = seed % 4 == 3
@@ -149,7 +156,8 @@ def prepare(folder, seed, **options):
     (folder / "netlist.v").write_text("".join(module(name, *each) for name, each in design.items()))
     stimulus = {"r": [[int(rng.random() < 0.1) for _ in range(CYCLES)]], "x": [rng.choices(range(16), k=CYCLES)]}
     sources = {"top": "top", "clocks": ["clk"], "libraries": [CELLS], "output": folder / "bundle"}
-    gatec.compile(folder / "netlist.v", faults=True, **sources, **options)
+    with small_regions() if in_variants else nullcontext():
+        gatec.compile(folder / "netlist.v", faults=True, **sources, **options)
     return folder / "bundle", stimulus, in_icarus(folder, design, stimulus, rng)
 
 
@@ -171,7 +179,9 @@ def main():
     done, seed = 0, arguments.seed
     while done < arguments.faults:
         with tempfile.TemporaryDirectory() as folder:
-            bundle, stimulus, right = prepare(Path(folder), seed, targets=["cpu"], parts=1 + seed % 3 // 2)
+            bundle, stimulus, right = prepare(
+                Path(folder), seed, seed % 3 == 0, targets=["cpu"], parts=1 + seed % 3 // 2
+            )
             check(bundle, stimulus, right)
         done, seed = done + len(right[1]), seed + 1
         print(f"seeds to {seed - 1}: {done:,} faults agree", flush=True)

@@ -23,6 +23,8 @@ OLDEST_FORMAT = 2
 MANIFEST = "manifest.json"
 PLAN = "plan.tables"
 PROBES = "netlist.tables"
+VARIANT = "variants/{number}/{name}"
+"""A file that takes the place of another in one of the later variants that `--faults` makes."""
 
 
 def digest(data: bytes) -> str:
@@ -58,6 +60,14 @@ class Bundle:
         self.is_older: bool = manifest["format"] < FORMAT
         self.identity: str = manifest["identity"]
         self.targets: tuple[str, ...] = tuple(manifest["targets"])
+        self._number, self._variants = 0, {0: self}
+
+    def variant(self, number: int) -> Bundle:
+        """This bundle, with a variant's plan, netlist and code in place of its own."""
+        if number not in self._variants:
+            other = self._variants[number] = Bundle(self.folder)
+            other.manifest, other._number = self.manifest, number
+        return self._variants[number]
 
     @cached_property
     def plan(self) -> plan.Plan:
@@ -68,6 +78,7 @@ class Bundle:
         return tables.load(self.read(PROBES), probe, logic)
 
     def read(self, name: str) -> bytes:
+        name = self._own(name)
         try:
             data = (self.folder / name).read_bytes()
         except OSError as error:
@@ -83,11 +94,15 @@ class Bundle:
     def library(self, name: str) -> ctypes.CDLL:
         """Load any shared library of the bundle."""
         try:
-            return load_library(self.folder / name, self.read(name))
+            return load_library(self.folder / self._own(name), self.read(name))
         except OSError as error:
             raise InputError(
                 f"{self.folder / name} does not load on this machine ({error}); compile the bundle here"
             ) from error
+
+    def _own(self, name: str) -> str:
+        own = VARIANT.format(number=self._number, name=name)
+        return own if own in self.manifest["files"] else name
 
     def _damaged(self, name: str, fault: str) -> InputError:
         return InputError(f"the bundle {self.folder} is damaged: {name} {fault}; copy or compile it again")

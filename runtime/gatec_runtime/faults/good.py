@@ -27,11 +27,15 @@ class GoodRun:
     lengths: NDArray[np.int64]
 
 
+def started(chip: LoadedChip, scenario: Scenario) -> Snapshot:
+    scenario.start(chip, scenario.datasets)
+    return Snapshot.of(chip, np.arange(len(scenario.datasets)))
+
+
 def run_good(
     bundle: Bundle, chip: LoadedChip, scenario: Scenario, datasets: range, observers: list[Observer]
 ) -> GoodRun:
     scenario = replace(scenario, datasets=datasets)
-    scenario.start(chip, datasets)
-    start = Snapshot.of(chip, np.arange(len(datasets)))
+    start = started(chip, scenario)
     run = run_again(bundle, chip, scenario, observers, keep_outputs=True, is_started=True)
     return GoodRun(scenario, start, list(run.outputs.values()), run.verdicts, run.verdicts.lengths())

@@ -74,21 +74,28 @@ def _launch(bundle: Bundle, options: Options, wanted: FaultOptions, command: lis
 
         trials = (len(choice.leaders) + 1) * len(scenario.datasets)
         seats = place(bundle, ranks.hosts, options, trials) if ranks else local_seats(bundle, options, trials)
-        lanes = _lanes(bundle, scenario, options, choice, seats, trials)
+        variants = sorted({0, *choice.model.variants(choice.leaders).tolist()})
+        lanes = min(_lanes(bundle.variant(number), scenario, options, choice, seats, trials) for number in variants)
         facts = describe_run(scenario, seats, lanes) | {"format": results.FORMAT}
         if options.dry_run:
             size = f"{counted(len(choice.faults), 'fault')}, {len(choice.leaders):,} to simulate, in {lanes:,} lanes"
             return Outcome(f"{size}\nthe inputs are in order and the run fits; nothing was run", facts)
 
         crew = ranks or stack.enter_context(contextlib.closing(local_crew(bundle, options, seats)))
-        chip = LoadedChip(bundle.plan, crew, seats, scenario.shared)
+        chips = {
+            number: LoadedChip(
+                bundle.variant(number).plan, crew, [replace(seat, variant=number) for seat in seats], scenario.shared
+            )
+            for number in variants
+        }
         tally = Tally(len(choice.leaders), scenario.datasets.start, _identity(bundle, scenario, choice, watched))
         if options.checkpoint and options.resume:
             tally.restore(Path(options.checkpoint))
-        _run_saving(Campaign(bundle, chip, scenario, choice, watched, tally).run(lanes), tally, options)
+        _run_saving(Campaign(bundle, chips, scenario, choice, watched, tally).run(lanes), tally, options)
         grades = results.Grades(choice, tally.table, bool(watched.alarms))
+        last, chip = bundle.variant(variants[-1]), chips[variants[-1]]
         facts |= {"seconds": tally.seconds, "peak_memory_bytes": chip.peak_memory()} | grades.report()
-        notes = trace_fault(bundle, chip, scenario, options, choice) if options.trace else []
+        notes = trace_fault(last, chip, scenario, options, choice) if options.trace else []
         chip.unload()
         _write(drafts, grades, facts, scenario)
     replay = replay_lines(command, options, wanted, grades, scenario)

@@ -92,6 +92,10 @@ class StuckAt(_Units):
         """The cycle in which each is put into its lane."""
         return np.zeros(len(faults), np.int64)
 
+    def variants(self, faults: Faults) -> Numbers:
+        """Of the bundle, that which can hold each."""
+        return np.concatenate([unit.variants for unit in self.units])[2 * faults.site + faults.kind].astype(np.int64)
+
     def site_nets(self, sites: Numbers) -> Indices:
         return np.concatenate(self.nets(SITES))[sites]
 
@@ -157,6 +161,9 @@ class Flips(_Units):
 
     def starts(self, faults: Faults) -> Numbers:
         return faults.kind
+
+    def variants(self, faults: Faults) -> Numbers:
+        return np.zeros(len(faults), np.int64)
 
     def memories(self, faults: Faults) -> set[tuple[int, int]]:
         """The (block, memory) pairs that these faults change."""

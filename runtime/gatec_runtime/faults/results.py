@@ -129,7 +129,7 @@ def summary_lines(report: dict[str, Any]) -> Iterator[str]:
         yield ", ".join(f"{count:,} {name}" for name, count in classes.items()) + diagnosed
     if interval := report.get("interval"):
         low, high = interval
-        yield f"a sample of {report['population']:,} faults, whose coverage is {low:.1%} to {high:.1%} (95% sure)"
+        yield f"a sample from {report['population']:,} faults, whose coverage is {low:.1%} to {high:.1%} (95% sure)"
     size = f"{counted(report['datasets'], 'data set')} of {counted(report['cycles'], 'cycle')}"
     yield f"{report['top']}: {size}, on {report['device_name']}, in {report['seconds']:,.2f} s"
     collapsed = f"; collapsed, {report['collapsed_detected']:,} of {report['collapsed']:,}" * (

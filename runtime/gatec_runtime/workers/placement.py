@@ -48,6 +48,8 @@ class Seat:
     has_own_cores: bool
     is_local: bool = True
     """Whether the launcher sees the devices as this seat does."""
+    variant: int = 0
+    """Of the bundle."""
 
     @property
     def device_name(self) -> str:

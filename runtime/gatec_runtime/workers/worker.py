@@ -44,7 +44,7 @@ class Worker:
 
     def __init__(self, bundle: Bundle, connect: Callable[[Seat, int], Link] | None = None) -> None:
         """`connect` makes the link to the other parts, for signals of some number of words."""
-        self._bundle = bundle
+        self._bundle = self._whole = bundle
         self._connect = connect
         self._datasets = 0
 
@@ -60,6 +60,7 @@ class Worker:
                 return self.load(seat, datasets, shared, fill)
         if not datasets:
             return True, True
+        self._bundle = self._whole.variant(seat.variant)
         link = None
         if self._connect and exchanges(self._bundle.plan.parts[seat.part]):
             link = self._connect(seat, word_count(len(datasets)))
