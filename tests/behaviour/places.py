@@ -56,7 +56,8 @@ class Places:
             on_engine("packed", check, *arguments, device="cpu", target=place)
             return on_engine("lanes", check, *arguments, device="cpu", target=place)
         if place not in self._stand_ins:
-            order = ("forward", "shuffle", "reverse")[STAND_IN_TARGETS.index(place)]
+            turn = STAND_IN_TARGETS.index(place) + int(os.environ.get("GATEC_TURN_ORDERS", 0))
+            order = ("forward", "shuffle", "reverse")[turn % 3]
             self._stand_ins[place] = StandIn(target=place, order=order, races=order == "shuffle")
         return self._stand_ins[place].call(check, *arguments, device="cuda", target=place)
 
