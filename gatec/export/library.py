@@ -13,12 +13,14 @@ import numpy as np
 
 from gatec.backends.packed import SOURCES
 from gatec.bundle.output import write_bundle
+from gatec.export.directions import warn_of_lost_directions
 from gatec.export.model import MODEL, Model
 from gatec.export.rounds import CLOCK, Machine, lower
 from gatec.export.unknowns import with_exact_cells
 from gatec.export.wires import kept_wires, port_wires, resolved_outside
 from gatec.netlist.inline import inline
 from gatec.netlist.latches import with_latches
+from gatec.netlist.module import Module
 from gatec.netlist.paths import gate_order
 from gatec.pipeline import build, read
 from gatec.project import Project
@@ -37,9 +39,7 @@ def build_export(project: Project, keep_nets: Sequence[str] = (), **loads: Any) 
     """`loads` are `images` and `image_base`, as a run takes them."""
     if project.models:
         raise InputError("an export cannot hold C models; leave out --model, and give the modules' netlists")
-    top = resolved_outside(read(replace(project.verilog, drives=True)))
-    flat = with_latches(inline(with_exact_cells(top) if project.xprop else top, lambda module: False))
-    gate_order(flat, ())  # refuses the loops that are left
+    flat = read_flat(project)
     model = Model(flat.name, port_wires(flat), kept_wires(flat, keep_nets), project.xprop)
     machine = lower(flat, model.inputs, model.outputs, project.xprop)
     engine = _texts(*SOURCES.glob("*.[ch]"), *_NATIVE.glob("*.h"), _NATIVE / "model.c")
@@ -55,6 +55,14 @@ def build_export(project: Project, keep_nets: Sequence[str] = (), **loads: Any) 
         "gatec.vpi": shared_library(module, [*_FLAGS, "-ldl"]).read_bytes(),
         MODEL: model.text(identity).encode(),
     }
+
+
+def read_flat(project: Project) -> Module:
+    top = resolved_outside(read(replace(project.verilog, drives=True)))
+    flat = with_latches(inline(with_exact_cells(top) if project.xprop else top, lambda module: False))
+    gate_order(flat, ())  # refuses the loops that are left
+    warn_of_lost_directions(flat)
+    return flat
 
 
 def _texts(*files: Path) -> dict[str, bytes]:

@@ -4,6 +4,7 @@
 `draft`, with `behaviour` for its expressions and always blocks. A finished draft is a `gatec.netlist.module.Module`.
 """
 
+from gatec.verilog.draft.units import supply_level
 from gatec.verilog.reader import Sources, read_design
 
-__all__ = ["Sources", "read_design"]
+__all__ = ["Sources", "read_design", "supply_level"]

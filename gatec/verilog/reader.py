@@ -53,7 +53,8 @@ class Sources:
     drives: bool = False
     """Whether the top's outputs carry only what the design drives, for a simulator that resolves the wires outside.
     One that is not always driven strongly then has the output `NAME enable`, which is 1 while it is. One with weaker
-    drivers has `NAME weak`, which is 1 while those decide."""
+    drivers has `NAME weak`, which is 1 while those decide. `gatec.verilog.draft.ports.direction_notes`
+    adds more."""
 
 
 def read_design(sources: Sources, *, fast: bool = True) -> Module:

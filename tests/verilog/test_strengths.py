@@ -164,7 +164,7 @@ def test_the_top_can_tell_how_it_drives_its_pins(tmp_path):
     outputs = evaluate(read_design(Sources((tmp_path / "chip.v",), drives=True)), a=[0, 0, 1], e=[0, 1, 1])
     assert outputs == {
         **{"p": [1, 0, 1], "p enable": [0, 1, 1], "p weak": [1, 0, 0]},
-        **{"open": [0, 0, 0], "open enable": [0, 0, 0], "y": [0, 0, 1]},
+        **{"open": [0, 0, 0], "open enable": [0, 0, 0], "open read": [0, 0, 0], "y": [0, 0, 1]},
     }
 
 

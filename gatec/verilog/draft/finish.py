@@ -14,7 +14,7 @@ from gatec.netlist.module import ONE, ZERO, Gates, Instance, Module, Names, Nets
 from gatec.support.digraph import Digraph, joined
 from gatec.verilog.draft.delays import after_power_on, forward_to_late_clocks, lag_edge_detectors
 from gatec.verilog.draft.module import CellPins, Draft
-from gatec.verilog.draft.ports import inner_unit, top_ports, weak_only, with_drives
+from gatec.verilog.draft.ports import direction_notes, inner_unit, top_ports, weak_only, with_drives
 from gatec.verilog.draft.resolve import INOUT, INPUT, OUTPUT, Resolution, Role, resolve
 from gatec.verilog.draft.scope import Scope, Signal
 from gatec.verilog.draft.switches import direct_switches
@@ -76,7 +76,8 @@ def finish(draft: Draft, outline: Outline, warnings: Warnings) -> Unit:
         _warn_of_undriven_wires(undriven & _reaches_logic(module, resolution), signals, outline, warnings)
     if role.is_top:
         ports = tuple(top_ports(outline.pins, outline.wires, resolution, used, not role.says_when_floating))
-        ports = tuple(with_drives(ports, outline.pins, resolution, weak)) if role.says_when_floating else ports
+        if role.says_when_floating:
+            ports = (*with_drives(ports, outline.pins, resolution, weak), *direction_notes(outline.pins, resolution))
         unit = Unit(replace(module, ports=ports), (), no_nets(), no_nets())
     else:
         unit = inner_unit(module, outline.pins, resolution, used)

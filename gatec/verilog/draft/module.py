@@ -34,6 +34,8 @@ class NetKind(IntFlag):
     WIRED_OR = 8
     SUPPLY_0 = 16
     SUPPLY_1 = 32
+    TIED = 64
+    """A supply that `--tie` made, and not the netlist."""
 
 
 class Rows:

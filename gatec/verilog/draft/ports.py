@@ -67,6 +67,25 @@ def with_drives(
             yield Port(f"{port.name} weak", "output", np.array([weak.get(bit, ZERO) for bit in bits], np.int32))
 
 
+def direction_notes(pins: tuple[Pin, ...], resolution: Resolution) -> Iterator[Port]:
+    """More outputs for such a simulator, which show where a port is used beyond its direction.
+
+    `NAME drives` is 1 while the design drives an input. `NAME read` has the nets through which the design reads an
+    output that may be off. `NAME joins OTHER` has the enables of the bits that are one wire with bits of another port.
+    """
+    owners = [pin for pin in pins for _ in range(pin.width)]
+    for pin in pins:
+        bits = range(pin.start, pin.start + pin.width)
+        if any(nets := [resolution.backwards.get(bit, ZERO) for bit in bits]):
+            note = "drives" if pin.direction == "input" else "read"
+            yield Port(f"{pin.name} {note}", "output", np.array(nets, np.int32))
+        shared: dict[str | None, list[int]] = {}
+        for bit in bits:
+            if resolution.leader[bit] != bit:
+                shared.setdefault(owners[resolution.leader[bit]].name, []).append(bit)
+        yield from (Port(f"{pin.name} joins {name}", "output", resolution.enable[own]) for name, own in shared.items())
+
+
 def inner_unit(module: Module, pins: tuple[Pin, ...], resolution: Resolution, used: Used) -> Unit:
     """A pin that works both ways becomes an input and an output of one name, and `NAME enable` if it may float.
 

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatec.netlist.inline import roots
-from gatec.netlist.module import ONE, ZERO, Nets
+from gatec.netlist.module import ONE, ZERO, A, Nets
 from gatec.verilog.draft import strengths, words
 from gatec.verilog.draft.delays import lagging
 from gatec.verilog.draft.floating import Passages, PassesZ
@@ -67,6 +67,9 @@ class Resolution:
     kinds: Nets
     leader: Nets
     """The first pin bit on the same wire."""
+    backwards: dict[int, int]
+    """By pin bit of a top module that says when it floats: whether the design drives an input, or the net through
+    which it reads an output that may be off. That is `ONE` if a switch does, which takes the wire's drivers."""
 
     def grown(self, net_count: int) -> Resolution:
         """For a draft that has gained gates since."""
@@ -97,6 +100,7 @@ class _Resolver:
         self.data = np.where(directions == OUTPUT, self.pins, ZERO).astype(np.int32)
         self.enable = (directions == OUTPUT).astype(np.int32)
         self.others: dict[int, Levels] = {}
+        self.backwards: dict[int, int] = {}
         self.listens = np.zeros(len(pins), np.bool_)
         asks = not role.is_top and not role.is_modelled
         self.enables = dict(zip(self.seen.tolist(), self.driven.tolist(), strict=True)) if asks else {}
@@ -131,6 +135,7 @@ class _Resolver:
             listens=self.listens,
             kinds=self.kinds[self.pins],
             leader=first[inverse].astype(np.int32),
+            backwards=self.backwards,
         )
 
     def _follow_plain_wires(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
@@ -237,7 +242,21 @@ class _Resolver:
             self.source[net] = draft.mux(enable, int(self.source[net]), X)
         if is_inner_pin:
             return self._inner_pin(net, kind, bits, enable)
-        return self._top_pin(net, bits, enable) if bits else enable
+        enable = self._top_pin(net, bits, enable) if bits else enable
+        if bits and self.role.says_when_floating and NetKind.TIED not in kind:
+            self._note_backwards(net, bits, drives)
+        return enable
+
+    def _note_backwards(self, net: int, bits: list[int], drives: list[tuple[int, Drive]]) -> None:
+        draft, directions = self.draft, self.directions[bits]
+        if inputs := [bit for bit in bits if self.directions[bit] == INPUT]:
+            inside = [drive.enable for level, drive in drives if level >= STRONG and drive.data not in self.seen[bits]]
+            self.backwards |= dict.fromkeys(inputs, words.any_of(draft, inside))
+        elif INOUT not in directions and self.enable[bits[0]] != ONE:
+            reading = draft.new_nets()  # a buffer of its own, since other wires may have the same source
+            draft.gates.add((A, int(self.source[net]), ZERO, ZERO, reading, draft.position))
+            self.source[net] = reading
+            self.backwards |= dict.fromkeys(bits, reading)
 
     def _inner_pin(self, net: int, kind: NetKind, bits: list[int], enable: int) -> int:
         """The parent resolves the wire. The module reads the result, unless its own driver is sure to win."""
@@ -312,7 +331,10 @@ class _Resolver:
         if strength >= 0:
             return strengths.by_value(self.draft, drive, strength)
         gate, passed, _ = self.passages.mux_inputs[source]
-        if levels := self.levels.get(int(self.leader[self.passages.through.get(passed, passed)])):
+        wire = int(self.leader[self.passages.through.get(passed, passed)])
+        if levels := self.levels.get(wire):
+            read = [bit for bit in self.pins_of.get(wire, ()) if self.directions[bit] == OUTPUT]
+            self.backwards |= dict.fromkeys(self.backwards.keys() & read, ONE)
             return strengths.switched(self.draft, gate, levels, strength)
         return strengths.switched(self.draft, ONE, {STRONG: drive}, strength)
 

@@ -14,7 +14,7 @@ from itertools import product
 import numpy as np
 
 from gatec.verilog.draft import words
-from gatec.verilog.draft.module import Draft
+from gatec.verilog.draft.module import Draft, NetKind
 from gatec.verilog.draft.scope import Scope, Signal
 from gatec.verilog.parse.operands import number
 from gatec.verilog.source.diagnostics import Problem
@@ -81,6 +81,7 @@ def hold(draft: Draft, values: Mapping[int, int]) -> None:
     draft.forbidden = [(wire, problem) for wire, problem in draft.forbidden if wire not in values]
     for net, value in values.items():
         draft.tie([net], bool(value))
+        draft.kinds.add((net, NetKind.TIED))
 
 
 def _vectors(scopes: Sequence[Scope]) -> Iterator[tuple[str, Signal, int]]:
