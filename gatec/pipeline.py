@@ -22,7 +22,7 @@ from gatec.replicate.blocks import MustInline, find_blocks
 from gatec.replicate.clocks import check_clocks, find_clock
 from gatec.replicate.loops import check_loops
 from gatec.replicate.wiring import Chip, wire, with_clocks
-from gatec.schedule.plan import schedule
+from gatec.schedule.plan import inputs_used, schedule
 from gatec.synth.design import has_systemverilog, read_systemverilog
 from gatec.unknowns import with_unknowns
 from gatec.unroll.agree import unroll_chip
@@ -111,17 +111,25 @@ def _scheduled_with_faults(top: Module, given: Chip, parts: int) -> tuple[list[_
     Which net of a loop of gates becomes a latch depends on the saboteurs in it.
     """
     clocks, may_share = given.clocks, parts == 1 and not any(block.had_loops for block in given.blocks)
-    while True:
-        tops, sites = with_faults(top, clocks, may_share)
+    for tops, sites in with_faults(top, clocks, may_share):
         try:
             variants = [_scheduled(each, clocks, not clocks, parts) for each in tops]
         except InputError as error:
+            _scheduled(top, clocks, not clocks, parts)  # its own errors come first
             raise InputError(
-                f"the design compiles, but not with --faults, whose stuck pins can open a loop: {error}"
+                f"the design compiles, but not with --faults, whose stuck pins can open a loop or make an edge: {error}"
             ) from None
         if len({tuple(block.paths for block in each.plan.blocks) for each in variants}) == 1:
-            return variants, tables.dump(sites)
-        may_share = False
+            return _with_inputs_of(given, variants), tables.dump(sites)
+    raise AssertionError("a single variant agrees with itself")
+
+
+def _with_inputs_of(given: Chip, variants: list[_Scheduled]) -> list[_Scheduled]:
+    """An input that only its own saboteurs read needs no values, as without `--faults`."""
+    read = {port for each in variants for part in each.plan.parts for port in part.input_ports.tolist()}
+    used = [is_used or port in read for port, is_used in enumerate(inputs_used(given))]
+    inputs = tuple(replace(port, used=is_used) for port, is_used in zip(variants[0].plan.inputs, used, strict=True))
+    return [each._replace(plan=replace(each.plan, inputs=inputs)) for each in variants]
 
 
 @contextmanager

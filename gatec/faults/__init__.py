@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from gatec.faults.collapse import collapse
 from gatec.faults.saboteurs import with_saboteurs
 from gatec.faults.shares import Survey, selector_rows, share_out, survey
-from gatec.faults.sites import find_sites
+from gatec.faults.sites import Sites, find_sites
 from gatec.netlist.module import Module
 from gatec.replicate.blocks import units_with_cells
-from gatec_runtime.bundle.fault_sites import NO_CODE, FaultSites
+from gatec_runtime.bundle.fault_sites import NO_CODE, FaultSites, Unit
 from gatec_runtime.support.names import counted
 
 FAULTS_A_REGION = 8192  # at least, so that a region fills a batch
@@ -22,8 +23,11 @@ _MOST_REGIONS = 4  # each is a whole compile, and with four the saboteurs cost a
 _STATEMENTS_A_CELL = 10  # with more, the netlist is written in statements, and its few cells are macros
 
 
-def with_faults(top: Module, clocks: Sequence[str], may_share: bool) -> tuple[Iterator[Module], FaultSites]:
-    """The top of each variant. `top` has its cells as instances. Modules that are worth compiling once stay modules."""
+def with_faults(top: Module, clocks: Sequence[str], may_share: bool) -> Iterator[tuple[Iterator[Module], FaultSites]]:
+    """The top of each variant, in one way after another: the fastest first, and a single variant last.
+
+    `top` has its cells as instances. Modules that are worth compiling once stay modules.
+    """
     flat = units_with_cells(top)
     of_statements = _is_written_in_statements(list(flat.values()))
     sites = {origin: find_sites(flat[origin], of_statements, clocks if origin is top else None) for origin in flat}
@@ -32,19 +36,20 @@ def with_faults(top: Module, clocks: Sequence[str], may_share: bool) -> tuple[It
     for origin, needed in zip(sites, collapsed.needed, strict=True):
         surveys[origin] = survey(sites[origin], needed, origin is top, surveys)
     regions = min(sum(len(each.leaders) for each in surveys.values()) // FAULTS_A_REGION, _MOST_REGIONS) * may_share
-    units = tuple(share_out(each, regions) for each in surveys.values())
-    table = FaultSites(units, collapsed.paths, collapsed.unit_of, collapsed.leaders)
+    for count in dict.fromkeys((regions, 0)):
+        units = tuple(share_out(each, count) for each in surveys.values())
+        table = FaultSites(units, collapsed.paths, collapsed.unit_of, collapsed.leaders)
+        yield map(partial(_variant, top, sites, units), range(table.variant_count)), table
 
-    def variant(number: int) -> Module:
-        done: dict[Module, Module] = {}
-        for origin, unit in zip(sites, units, strict=True):
-            codes = np.where(unit.variants == number, unit.codes, NO_CODE)
-            module = with_saboteurs(sites[origin], codes, selector_rows(unit.codes), is_top=origin is top)
-            children = tuple(replace(child, module=done.get(child.module, child.module)) for child in module.instances)
-            done[origin] = replace(module, instances=children)
-        return done[top]
 
-    return map(variant, range(table.variant_count)), table
+def _variant(top: Module, sites: Mapping[Module, Sites], units: Sequence[Unit], number: int) -> Module:
+    done: dict[Module, Module] = {}
+    for origin, unit in zip(sites, units, strict=True):
+        codes = np.where(unit.variants == number, unit.codes, NO_CODE)
+        module = with_saboteurs(sites[origin], codes, selector_rows(unit.codes), is_top=origin is top)
+        children = tuple(replace(child, module=done.get(child.module, child.module)) for child in module.instances)
+        done[origin] = replace(module, instances=children)
+    return done[top]
 
 
 def _is_written_in_statements(units: Sequence[Module]) -> bool:

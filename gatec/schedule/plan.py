@@ -85,7 +85,8 @@ def _ascending(names: Names) -> set[str]:
     return {names.name[row] for row in np.flatnonzero(names.left < names.right) if not names.scopes[names.scope[row]]}
 
 
-def _inputs(chip: Chip, ascending: set[str], sensitive: list[plan.Sensitivity]) -> tuple[plan.Port, ...]:
+def inputs_used(chip: Chip) -> list[bool]:
+    """Whether each reaches any logic."""
     reached = np.zeros(chip.first_export[-1], np.bool_)
     for block, sources in zip(chip.blocks, chip.sources, strict=True):
         read = read_by_logic(block.module)
@@ -93,9 +94,13 @@ def _inputs(chip: Chip, ascending: set[str], sensitive: list[plan.Sensitivity]) 
             read |= mask_of(len(read), block.module.outputs)
         reached[sources[read[block.pins]]] = True
     bits = _split(reached[FIRST_INPUT : chip.first_export[0]], [len(port.nets) for port in chip.inputs])
+    return [bool(each.any()) for each in bits]
+
+
+def _inputs(chip: Chip, ascending: set[str], sensitive: list[plan.Sensitivity]) -> tuple[plan.Port, ...]:
     return tuple(
-        plan.Port(port.name, len(port.nets), bool(used.any()), port.default, port.name in ascending, sensitivity)
-        for port, used, sensitivity in zip(chip.inputs, bits, sensitive, strict=True)
+        plan.Port(port.name, len(port.nets), used, port.default, port.name in ascending, sensitivity)
+        for port, used, sensitivity in zip(chip.inputs, inputs_used(chip), sensitive, strict=True)
     )
 
 

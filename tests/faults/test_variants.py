@@ -101,6 +101,40 @@ def test_parts_and_loops_of_gates_take_one_variant(tmp_path, extra, parts):
     assert variant_count(tmp_path) == 1
 
 
+def chain(enable):
+    """Five blocks, each with a clock gate that also clocks the next, and one gate that has no sites."""
+    gates = "".join(f"xor g{n}(n[{n + 1}], n[{n}], {('d', 'p', 'q')[n % 3]});" for n in range(70))
+    links = "".join(f"link u{n}(c[{n}], a[{n % 2}], c[{n + 1}], q[{n}]);" for n in range(5))
+    return f"""{CLOCK_GATE}module link(input ck, d, output gated, q);
+      wire [70:0] n;
+      assign n[0] = d & p;
+      {gates}
+      low_latch l(ck, {enable}, on);
+      and gate(gated, ck, on);
+      flop f(gated, n[70], q), e(ck, n[68], p);
+    endmodule
+    module top(input clk, input [1:0] a, output [4:0] q); wire [5:0] c; assign c[0] = clk; {links} endmodule"""
+
+
+@pytest.mark.parametrize(("enable", "variants", "blocks"), [("d", 5, 2), ("p", 1, 1)])
+def test_variants_that_would_have_other_blocks_give_way_to_one(tmp_path, caplog, enable, variants, blocks):
+    """With `p`, a stuck clock gate lets edges ripple down the chain, so its variant alone must inline the links."""
+    with small_regions():
+        shared = compiled(tmp_path, chain(enable))
+    assert (variant_count(tmp_path), len(Bundle(tmp_path / "bundle").plan.blocks)) == (variants, blocks)
+    assert caplog.text.count("no stuck-at sites") == 1
+    test = {"random": 1, "cycles": 12, "datasets": 3, "init": "one"}
+    right = compiled(tmp_path / "whole", chain(enable)).faults(**test)
+    assert shared.faults(**test) == right and 0 < right.report["detected"] < len(right)
+
+
+def test_an_input_that_reaches_no_logic_needs_no_values(tmp_path):
+    with small_regions():
+        chip = compiled(tmp_path, gated().replace("input clk,", "input clk, spare,"))
+    rows = chip.faults({"a": [[1, 2, 0, 3]]}, init="one", sites=["spare", "q[0]"])
+    assert [row["cycle"] for row in rows[:3]] == [None, None, 0] and chip.run({"a": [[1]]}, init="one")["q"] == 15
+
+
 def test_variants_of_a_design_with_blocks_agree_with_icarus(tmp_path):
     bundle, stimulus, right = prepare(tmp_path, 3, in_variants=True, targets=["cpu"])
     assert variant_count(tmp_path) == 5 and len(Bundle(bundle).plan.blocks) == 2
