@@ -47,7 +47,8 @@ class Campaign:
         self._usual_cycles: float = scenario.cycles
         """Of the last good run. Programs may end long before their time-out."""
         self._activation = None
-        if isinstance(choice.model, StuckAt) and len(choice.leaders):
+        can_watch = not (scenario.clocks and scenario.plan.has_models)
+        if isinstance(choice.model, StuckAt) and len(choice.leaders) and can_watch:
             with contextlib.suppress(InputError):  # every fault then gets a lane
                 self._activation = Activation(bundle, choice.model, choice.leaders)
 

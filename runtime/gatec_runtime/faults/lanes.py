@@ -49,6 +49,7 @@ class Lanes:
     def __init__(self, chip: LoadedChip, good: GoodRun, rows: Numbers, watched: Watched) -> None:
         given, ports = good.scenario, good.scenario.plan.outputs
         self._chip, self._good, self._rows = chip, good, rows
+        chip.number_datasets(given.datasets.start + rows)
 
         def output(port: int) -> Repeated:
             width = ports[port].width

@@ -39,7 +39,8 @@ struct host {
     int64_t first_call; /* its number as an exchange */
     const struct call *calls;
     uint64_t *mailbox;
-    int64_t datasets, first_dataset, words, commit;
+    const int64_t *numbers; /* what the models are told of each data set */
+    int64_t datasets, words, commit;
     int64_t calls_done;
     /* After a failure: where it was, and the model's message or else the output that broke its declaration. */
     const struct gatec_instance *failed;
@@ -57,7 +58,7 @@ static void select_lane(const struct host *host, struct group *group, int64_t in
     int64_t lane = instance * host->datasets + dataset;
     uint64_t *words = group->values + lane * group->port_words;
     group->instance.path = group->paths[instance];
-    group->instance.dataset = host->first_dataset + dataset;
+    group->instance.dataset = host->numbers[dataset];
     group->instance.state = group->states + lane * group->state_step;
     for (int64_t port = 0; port < group->port_count; port++) {
         int64_t count = (group->ports[port].width + 63) / 64;

@@ -114,6 +114,13 @@ class LoadedChip:
         if self.plan.has_models:
             self.run(range(cycle, cycle + 1), inputs, {}, {}, commit=False)
 
+    def number_datasets(self, numbers: NDArray[np.int64]) -> None:
+        """Until the next load, models take the data sets to be these, of which they are repeats."""
+        parts = [number for number, part in enumerate(self.plan.parts) if part.calls]
+        shares = {self.index(copy, part): share for copy, share in self.shares.items() for part in parts}
+        if shares:
+            self.call({index: (Worker.number_datasets, numbers[self.rows(share)]) for index, share in shares.items()})
+
     def read_state(self, block: int, instances: Indices) -> Words:
         slots = len(self.plan.blocks[block].initial)
         states = {

@@ -102,6 +102,10 @@ class Worker:
                 made[port] = np.take(values, cycles - cycles[0], axis=1)
         return dataclasses.replace(burst, inputs={**burst.inputs, **made}) if made else burst
 
+    def number_datasets(self, numbers: NDArray[np.int64]) -> None:
+        """Only for a part with models."""
+        cast(Any, self._engine).number_datasets(numbers)
+
     def watch_endings(self, until: Until) -> bool:
         return cast(Latching, self._engine).watch_endings(until)
 

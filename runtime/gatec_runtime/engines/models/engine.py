@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.bundle.plan import Call, Exchange
@@ -63,6 +64,9 @@ class ModelledEngine:
         else:
             self._gates.write_memory(group, memory, instances, first_row, contents)
 
+    def number_datasets(self, numbers: NDArray[np.int64]) -> None:
+        self._link.numbers[:] = numbers
+
     def close(self) -> None:
         self._gates.close()
 
@@ -94,6 +98,7 @@ class _ModelLink:
         self._parts = setup.link
         self._calls = part.calls
         self._first_cycle = 0
+        self.numbers = setup.first_dataset + np.arange(setup.datasets, dtype=np.int64)
         self._mailbox = np.zeros((max(1, *map(_rows, part.calls)), word_count(setup.datasets)), np.uint64)
         calls = [_call_record(call, models[call.group]) for call in part.calls]
         self._host = records.Host(
@@ -101,8 +106,8 @@ class _ModelLink:
             first_call=len(exchanges(part)),
             calls=(records.Call * len(calls))(*calls),
             mailbox=self._mailbox.ctypes.data,
+            numbers=self.numbers.ctypes.data,
             datasets=setup.datasets,
-            first_dataset=setup.first_dataset,
             words=word_count(setup.datasets),
         )
         self.address = ctypes.addressof(self._host)
