@@ -15,6 +15,7 @@ from gatec_runtime import InputError
 from gatec_runtime.bundle import MANIFEST, OLDEST_FORMAT, seal
 from gatec_runtime.faults import batch, job
 from tests.faults.against_icarus import CELLS
+from tests.runtime.elf_files import elf
 from tests.tools import ROOT
 
 C17 = """module c17(input [1:5] a, output y, z);
@@ -180,6 +181,28 @@ def test_a_run_that_ends_early_or_never_is_detected_by_that_alone(countdown):
         ("left[3]", "flip@1"): (5,),
     }
     assert found.report["never_ended"] == 3
+
+
+def test_a_program_that_writes_another_word_to_tohost_detects_a_fault(tmp_path):
+    text = """module m(input clk, output idle);
+      reg [7:0] ram [0:1];
+      wire [7:0] word = ram[0];
+      buf go(write, word[0]), code(failed, word[1]);
+      always @(posedge clk) if (write) ram[1] <= {failed, 1'b1};
+      assign idle = 0;
+    endmodule"""
+    for word in (1, 3):
+        (tmp_path / f"{word}.elf").write_bytes(elf({0: bytes([word, 0])}, [("tohost", 1, 1)]))
+    (tmp_path / "programs.txt").write_text(f"{tmp_path}/1.elf\n{tmp_path}/3.elf\n")
+    options = {"images": {"ram": f"@{tmp_path}/programs.txt"}, "tohost": "ram", "cycles": 9, "sites": "*.0"}
+    found = compiled(tmp_path, text).faults(**options)
+    assert by_fault(found, "dataset", "cycle") == {
+        ("go.0", "sa0"): (0, 1),
+        ("go.0", "sa1"): (None, None),
+        ("code.0", "sa0"): (1, 1),
+        ("code.0", "sa1"): (0, 1),
+    }
+    assert found.report["never_ended"] == 1
 
 
 def test_packing_lanes_away_changes_no_result(countdown, monkeypatch):
