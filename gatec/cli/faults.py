@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--window", metavar="A:B", help="flip at the start of each of the cycles A to B - 1")
     add("--sites", metavar="PATTERN", action="append", help="only these sites")
     add("--list", metavar="FILE.csv", help="only these faults: the first two columns of the results")
-    add("--fault", metavar="SITE=FAULT", help="only this one, which --trace can show")
+    add("--fault", metavar="SITE=FAULT", action="append", help="only these; --trace can show a single one")
     add("--sample", metavar="N", type=int, help="only N, chosen at random")
     add("--seed", metavar="N", type=int, help="for the sample (default: 0)")
     add("--shard", metavar="K/N", help="only the Kth of N shares")

@@ -134,6 +134,24 @@ def test_the_command_writes_its_files_and_its_replay_shows_the_fault(c17, c17_fo
     assert "1 stuck-at fault" in capsys.readouterr().out and "selector" not in Path("fault.vcd").read_text()
 
 
+def test_every_fault_that_is_named_is_tried(c17_folder, capsys):
+    assert main(["faults", str(c17_folder), "--hold=a=0", "--cycles=1", "--fault=y=sa0", "--fault=y=sa1"]) == 0
+    assert "1 of 2 stuck-at faults detected" in capsys.readouterr().out
+
+
+def test_a_trace_is_of_the_data_set_that_detects_the_fault(c17, c17_folder, capsys):
+    np.savez("in.npz", a=[[0, 0], [0, 31]])
+    assert main(["faults", str(c17_folder), "--stimulus=in.npz", "--fault=y=sa0", "--trace=w.vcd"]) == 0
+    assert "w.vcd shows data set 1, which detects the fault in cycle 1" in capsys.readouterr().out
+    assert "b11111 " in Path("w.vcd").read_text()
+
+
+@pytest.mark.parametrize(("window", "warns"), [("2:9", True), ("2:4", False), ("2:", False)])
+def test_a_window_that_is_cut_short_is_warned_of(countdown, caplog, window, warns):
+    assert len(countdown.faults(hold={"a": 0}, cycles=4, model="flip", window=window, sites="spare")) == 2
+    assert ("the flips end with cycle 3" in caplog.text) == warns
+
+
 def test_a_replayed_flip_is_in_the_waveform(countdown, tmp_path):
     countdown.faults(hold={"a": 0}, cycles=4, fault="left[3]=flip@2", trace=tmp_path / "w.vcd", trace_nets="left")
     assert "b1011 " in (tmp_path / "w.vcd").read_text()

@@ -14,7 +14,8 @@ from gatec_runtime.errors import InputError
 from gatec_runtime.faults.models import Faults, Flips, Model, Numbers, StuckAt, parse_kind
 from gatec_runtime.faults.options import FaultOptions
 from gatec_runtime.formats.text import decoded, read_text
-from gatec_runtime.options import several, to_range
+from gatec_runtime.options import OPEN_END, several, to_range
+from gatec_runtime.support.guard import log
 from gatec_runtime.support.names import hint, matcher
 from gatec_runtime.support.randomness import key_for, random_words
 
@@ -72,6 +73,8 @@ def _window(options: FaultOptions, cycles: int) -> range:
     window = to_range(options.window, "--window")
     if window.start >= cycles:
         raise InputError(f"--window starts at {window.start}, after the last cycle, {cycles - 1}")
+    if cycles < window.stop < OPEN_END:
+        log.warning("--window goes past the last cycle, so the flips end with cycle %d", cycles - 1)
     return range(window.start, min(window.stop, cycles))
 
 
@@ -99,8 +102,8 @@ _Row = tuple[str, str, type[Model], int]
 
 
 def _listed(options: FaultOptions) -> Iterator[_Row]:
-    if options.fault is not None:
-        yield _row("--fault", *options.fault.rpartition("=")[::2])
+    for fault in several(options.fault):
+        yield _row("--fault", *fault.rpartition("=")[::2])
     if options.list is None:
         return
     lines = decoded(read_text(options.list)).splitlines()

@@ -95,7 +95,7 @@ def _launch(bundle: Bundle, options: Options, wanted: FaultOptions, command: lis
         grades = results.Grades(choice, tally.table, bool(watched.alarms))
         last, chip = bundle.variant(variants[-1]), chips[variants[-1]]
         facts |= {"seconds": tally.seconds, "peak_memory_bytes": chip.peak_memory()} | grades.report()
-        notes = trace_fault(last, chip, scenario, options, choice) if options.trace else []
+        notes = trace_fault(last, chip, scenario, options, grades) if options.trace else []
         chip.unload()
         _write(drafts, grades, facts, scenario)
     replay = replay_lines(command, options, wanted, grades, scenario)

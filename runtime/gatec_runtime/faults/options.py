@@ -30,7 +30,7 @@ class FaultOptions:
     window: Span | None = None
     sites: Sequence[str] | str = ()
     list: FileName | None = None
-    fault: str | None = None
+    fault: Sequence[str] | str = ()
     sample: int | None = None
     seed: int = 0
     shard: str | None = None
@@ -49,7 +49,7 @@ class FaultOptions:
             raise InputError(f"--sample must be 1 or more, not {self.sample}")
         if self.window is not None and self.model != "flip":
             raise InputError("--window needs --model flip")
-        if self.list is not None and self.fault is not None:
+        if self.list is not None and self.fault:
             raise InputError("give --list or --fault, not both")
 
     @property
@@ -62,8 +62,8 @@ class FaultOptions:
 
 
 _KINDS: dict[str, Any] = {
-    **dict.fromkeys(("model", "fault", "shard"), str),
-    **dict.fromkeys(("sites", "observe", "alarm"), str | list | tuple),
+    **dict.fromkeys(("model", "shard"), str),
+    **dict.fromkeys(("sites", "fault", "observe", "alarm"), str | list | tuple),
     **dict.fromkeys(("list", "results", "svg"), str | os.PathLike),
     **dict.fromkeys(("sample", "seed"), numbers.Integral),
 }

@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 
 from gatec_runtime.bundle import Bundle
-from gatec_runtime.faults.choice import Choice
 from gatec_runtime.faults.options import FaultOptions
 from gatec_runtime.faults.results import Grades
 from gatec_runtime.inputs.scenario import Scenario
@@ -23,9 +22,14 @@ from gatec_runtime.workers.loaded import LoadedChip
 _BURST = 4096
 
 
-def trace_fault(bundle: Bundle, chip: LoadedChip, scenario: Scenario, options: Options, choice: Choice) -> list[str]:
-    """Of the first data set, from the cycle in which the fault starts."""
-    first, scenario = int(choice.model.starts(choice.leaders)[0]), replace(scenario, datasets=scenario.datasets[:1])
+def trace_fault(bundle: Bundle, chip: LoadedChip, scenario: Scenario, options: Options, grades: Grades) -> list[str]:
+    """Of the data set that detects it, or else the first, from the cycle in which the fault starts."""
+    choice, record = grades.choice, grades.records[0]
+    dataset = max(int(record["dataset"]), scenario.datasets.start)
+    first, scenario = (
+        int(choice.model.starts(choice.leaders)[0]),
+        replace(scenario, datasets=range(dataset, dataset + 1)),
+    )
     scenario.start(chip, scenario.datasets)
     for cycle in range(0, first, _BURST):
         Timing.of(scenario, range(cycle, min(cycle + _BURST, first)), cycle).run(chip, {}, {}, False)
@@ -38,7 +42,8 @@ def trace_fault(bundle: Bundle, chip: LoadedChip, scenario: Scenario, options: O
         recorder.allocate(keep_outputs=False)
         notes = Loop(scenario, chip, recorder, None).run_on(first)
         recorder.commit()
-    return notes
+    verdict = f"detects the fault in cycle {record['cycle']}" if grades.is_detected[0] else "does not detect the fault"
+    return [*notes, f"{options.trace} shows data set {dataset}, which {verdict}"]
 
 
 def replay_lines(
