@@ -1,6 +1,7 @@
 """The packed engine: when it is chosen, the work that it does, and stepping it. tests/behaviour has the rest."""
 
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -13,7 +14,7 @@ from gatec_runtime.bundle import Bundle, packed_program
 from gatec_runtime.engines import host
 from gatec_runtime.engines.cpu import CpuEngine, fastest_engine, supported_targets
 from gatec_runtime.engines.engine import Burst, Random, Setup
-from gatec_runtime.engines.packed import choice
+from gatec_runtime.engines.packed import choice, trial
 from gatec_runtime.engines.packed.engine import PackedEngine, words_at
 from gatec_runtime.engines.packed.trial import TrialEngine
 from tests.behaviour.checks import assert_same_ports
@@ -30,13 +31,14 @@ def folder(tmp_path_factory):
 
 
 def work(engine, cycles, **inputs):
-    """The groups run and the windows changed in each of these cycles."""
+    """The groups run or swept and the windows changed in each of these cycles."""
     given = {"rst": 0, "choice": 0, "d": 0} | inputs
     values = [np.full((1, 1), given[name], kind) for name, kind in zip(given, ("u1", "u1", "u2"), strict=True)]
     before = engine.counts()
     engine.run(Burst(0, cycles, dict(enumerate([*values, np.zeros((1, 1, 2), np.uint64)]))))
     after = engine.counts()
-    return (after.groups_run - before.groups_run) // cycles, (after.windows_changed - before.windows_changed) // cycles
+    groups = after.groups_run + after.groups_swept - before.groups_run - before.groups_swept
+    return groups // cycles, (after.windows_changed - before.windows_changed) // cycles
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -59,6 +61,55 @@ def test_packing_again_in_mid_run_changes_no_output(folder, target):
     options = {"random": 3, "reset": "rst", "datasets": 70, "select": "63:65", "cycles": 8000, "target": target}
     chip = gatec_runtime.load(folder)
     assert_same_ports(on_engine("packed", chip.run, **options), on_engine("lanes", chip.run, **options))
+
+
+@pytest.fixture(scope="module")
+def churn(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("churn") / "bundle"
+    gatec.compile(Path(__file__).with_name("churn.v"), clocks=["clk"], targets=TARGETS, output=folder)
+    return folder
+
+
+@pytest.mark.parametrize("target", [target for target in TARGETS if target != "portable"])
+def test_a_chip_sweeps_while_it_is_busy_and_no_longer(churn, target):
+    with closing(PackedEngine(Bundle(churn), Setup(target, 0, 1))) as engine:
+
+        def run(cycles, on):
+            before = engine.counts()
+            engine.run(Burst(0, cycles, {0: np.full((1, 1), on, "u1"), 1: Random(1) if on else np.zeros((1, 1), "u4")}))
+            return engine.counts().groups_swept - before.groups_swept, engine.counts().groups_run - before.groups_run
+
+        for _ in range(2):
+            swept, followed = run(2000, on=1)
+            assert swept > 10 * followed > 0
+            run(4200, on=0)
+            assert run(1000, on=0) == (0, 0)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_going_in_and_out_of_sweeps_changes_no_output(churn, target):
+    on = np.repeat([1, 0, 1, 0, 1], [6000, 4500, 300, 40, 9000])
+    inputs = {"on": on[None], "d": np.random.default_rng(1).integers(1 << 32, size=(1, len(on))) * on}
+    chip = gatec_runtime.load(churn)
+    right = on_engine("lanes", chip.run, inputs, target=target)
+    assert_same_ports(on_engine("packed", chip.run, inputs, target=target), right)
+    assert len(np.unique(right["word"])) > 1000
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_pokes_and_evaluations_between_sweeps(churn, target):
+    def steps():
+        with gatec_runtime.load(churn).start(random=1, hold={"on": 1}, target=target) as sim:
+            for cycle in range(200):
+                if cycle % 7 == 0:
+                    sim.poke("r", cycle << 1000 | cycle)
+                    sim.poke("ram", cycle)
+                yield from (sim.eval({"d": cycle}), sim.step())
+
+    for packed, lanes in zip(
+        *(on_engine(engine, lambda: list(steps())) for engine in ("packed", "lanes")), strict=True
+    ):
+        assert_same_ports(packed, lanes)
 
 
 def test_many_data_sets_stay_in_the_lanes_and_a_wrong_engine_is_refused(folder):
@@ -86,6 +137,25 @@ def test_a_busy_run_moves_to_the_lanes_with_its_state_and_memories(folder, monke
     monkeypatch.setattr(TrialEngine, "_move_to_lanes", lambda self: moves.append(move(self)))
     assert_same_ports(chip.run(**options), on_engine("packed", chip.run, **options))
     assert len(moves) == 1
+
+
+@pytest.mark.parametrize(("clear_win", "moves"), [(1e9, 1), (0, 0)])
+def test_a_race_with_the_lanes_moves_the_run_if_they_win_and_changes_no_output(folder, monkeypatch, clear_win, moves):
+    bursts = [
+        Burst(n * 1024, 1024, {0: np.zeros((1, 1), "u1")} | {port: Random(port) for port in (1, 2, 3)})
+        for n in range(3)
+    ]
+    monkeypatch.setattr(trial, "_FIRST_RACE_SECONDS", 0)
+    monkeypatch.setattr(trial, "_CLEAR_WIN", clear_win)
+    setup, words = Setup(TARGETS[0], 0, 1), []
+    with closing(TrialEngine(Bundle(folder), setup)) as raced, closing(CpuEngine(Bundle(folder), setup)) as lanes:
+        monkeypatch.setattr(choice, "time_of", lambda *_: raced._lane_time * 1024 / 2)
+        for engine in (raced, lanes):
+            words.append(np.zeros((3, 1, 1024), "u2"))
+            for burst, word in zip(bursts, words[-1], strict=True):
+                engine.run(replace(burst, outputs={1: word}))
+        assert isinstance(raced.current, CpuEngine) == moves and raced._next_race > 0
+    assert words[1].any() and np.array_equal(*words)
 
 
 def test_a_busy_run_stays_packed_if_the_lanes_would_not_fit_in_memory(folder, monkeypatch):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from typing import Any
 
 from gatec_runtime.bundle import Bundle, cpu_program, packed_program
 from gatec_runtime.engines.engine import Setup
@@ -16,6 +17,7 @@ _TILE_WORDS = {"avx512": 8, "avx2": 4, "portable": 2}
 # Times in the other engine's instructions. AVX-512's fit Rocket, Ibex, AES and mac8 on Zen 4; the others are estimates.
 _TABLE_TIME = {"avx512": 1.0, "avx2": 1.3, "portable": 8.0}
 _STAGE_TIME, _GROUP_TIME, _WINDOW_TIME = 50, 50, 3
+_SWEEP_TIME = 3.3  # for each unit of cost in sweep.h
 
 
 def may_be_faster(bundle: Bundle, setup: Setup) -> bool:
@@ -34,9 +36,11 @@ def is_forced() -> bool:
     return bool(os.environ.get("GATEC_ENGINE"))
 
 
-def time_of(setup: Setup, groups: int, windows: int) -> float:
-    """For work that each data set takes."""
-    return setup.datasets * _TABLE_TIME[setup.target] * (_GROUP_TIME * groups + _WINDOW_TIME * windows)
+def time_of(setup: Setup, now: Any, then: Any) -> float:
+    """For the work between two `Counts`, which each data set takes."""
+    groups, windows = now.groups_run - then.groups_run, now.windows_changed - then.windows_changed
+    following = _TABLE_TIME[setup.target] * (_GROUP_TIME * groups + _WINDOW_TIME * windows)
+    return float(setup.datasets * (following + _SWEEP_TIME * (now.cost_of_sweeps - then.cost_of_sweeps)))
 
 
 def memory_needed(bundle: Bundle, setup: Setup) -> int:

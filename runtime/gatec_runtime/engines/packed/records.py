@@ -2,7 +2,7 @@
 
 from gatec_runtime.support.ffi import structure
 
-Counts = structure("packing.h:counts", "cycles groups_run windows_changed packings")
+Counts = structure("packing.h:counts", "cycles groups_run windows_changed spreads groups_swept cost_of_sweeps packings")
 UndoLog = structure("packing.h:undo_log", "is_watched rows row_words count cycle")
 Port = structure("burst.h:port", "word width data bytes dataset_stride cycle_stride key")
 Exchange = structure(

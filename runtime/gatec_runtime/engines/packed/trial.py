@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import time
+from contextlib import closing
+
 from gatec_runtime.bundle import Bundle
 from gatec_runtime.bundle.memories import slices
 from gatec_runtime.engines import host
@@ -12,6 +15,9 @@ from gatec_runtime.engines.packed.engine import PackedEngine
 from gatec_runtime.support.values import Words, word_count
 
 _CYCLES_TO_JUDGE = 64
+_WORTH_A_RACE = 0.25  # of the lanes' time, by the counts
+_FIRST_RACE_SECONDS, _RACE_SPACING, _RACE_CYCLES = 0.1, 8, 1024
+_CLEAR_WIN = 0.5  # times are noisy, and the lanes race without outputs
 
 
 class TrialEngine:
@@ -24,11 +30,16 @@ class TrialEngine:
         self._lane_time = choice.work(bundle, setup)[2]
         self._until: Until | None = None
         self._watch: Watch | None = None
+        self._seconds, self._cycle_seconds, self._next_race = 0.0, 0.0, _FIRST_RACE_SECONDS
 
     def run(self, burst: Burst) -> Mismatches | None:
-        if isinstance(self.current, PackedEngine) and self.current.chips and self._is_too_busy(self.current):
+        if isinstance(self.current, PackedEngine) and self.current.chips and self._is_too_busy(self.current, burst):
             self._move_to_lanes()
-        return self.current.run(burst)
+        began = time.process_time()
+        mismatches = self.current.run(burst)
+        seconds = time.process_time() - began
+        self._seconds, self._cycle_seconds = self._seconds + seconds, seconds / max(burst.cycles, 1)
+        return mismatches
 
     def watch_endings(self, until: Until) -> bool:
         self._until = until
@@ -61,20 +72,33 @@ class TrialEngine:
     def close(self) -> None:
         self.current.close()
 
-    def _is_too_busy(self, packed: PackedEngine) -> bool:
+    def _is_too_busy(self, packed: PackedEngine, burst: Burst) -> bool:
         now, then = packed.counts(), self._judged
         if now.cycles - then.cycles < _CYCLES_TO_JUDGE or (self._until and (packed.endings().cycle >= 0).any()):
             return False
         self._judged = now
-        time = choice.time_of(self._setup, now.groups_run - then.groups_run, now.windows_changed - then.windows_changed)
-        return time > self._lane_time * (now.cycles - then.cycles) and self._lanes_fit()
+        share = choice.time_of(self._setup, now, then) / max(1, self._lane_time * (now.cycles - then.cycles))
+        may_race = min(burst.cycles, now.cycles - then.cycles) >= _RACE_CYCLES and not self._setup.link
+        if share <= 1 and not (share > _WORTH_A_RACE and may_race and self._seconds >= self._next_race):
+            return False
+        self._next_race = _RACE_SPACING * self._seconds
+        return self._lanes_fit() and (share > 1 or self._lanes_win_a_race(burst))
+
+    def _lanes_win_a_race(self, burst: Burst) -> bool:
+        """No count shows how much idle logic they would skip, so a copy of the chip runs some cycles on them."""
+        with closing(self._copy_in_lanes()) as lanes:
+            some = Burst(burst.first_cycle, _RACE_CYCLES, burst.inputs)
+            lanes.run(some)  # into the cache
+            began = time.process_time()
+            lanes.run(some)
+            return time.process_time() - began < _CLEAR_WIN * _RACE_CYCLES * self._cycle_seconds
 
     def _lanes_fit(self) -> bool:
         """They hold each memory 64 times, which the run was not sized for. Half is left for its other processes."""
         machine, needed = host.survey(with_gpus=False), memory_needed(self._bundle, self._setup)
         return all(2 * needed <= free for free in (machine.free_memory, machine.process_memory) if free is not None)
 
-    def _move_to_lanes(self) -> None:
+    def _copy_in_lanes(self) -> CpuEngine:
         packed, lanes, plan = self.current, CpuEngine(self._bundle, self._setup), self._bundle.plan
         for number, group in enumerate(plan.parts[self._setup.part].groups):
             instances = range(len(group.instances))
@@ -84,6 +108,10 @@ class TrialEngine:
                     contents = packed.read_memory(number, place, instances[some], rows)
                     if contents.any():
                         lanes.write_memory(number, place, instances[some], rows.start, contents)
+        return lanes
+
+    def _move_to_lanes(self) -> None:
+        packed, lanes = self.current, self._copy_in_lanes()
         if self._until:
             lanes.watch_endings(self._until)
         if self._watch:

@@ -31,7 +31,7 @@ static uint64_t random_bits(uint64_t counter, int lane, int count) {
     return portable_target.random_bits(counter, lane, count);
 }
 
-const struct target avx2_target = {settle, commit, random_bits};
+const struct target avx2_target = {settle, commit, random_bits, {cost_by_windows, sweep_by_windows}};
 
 #ifdef __clang__
 #pragma clang attribute pop

@@ -11,6 +11,10 @@ static void apply_inputs(const struct burst *burst, struct chip *chip, int64_t d
         }
         uint64_t number = burst->first_dataset + dataset;
         uint64_t counter = mix(port->key + GOLDEN * (burst->first_cycle + cycle + 1)) + GOLDEN * (number / 64 + 1);
+        if (port->width == 1) {
+            *to = mix(counter) >> number % 64 & 1;
+            continue;
+        }
         for (int64_t left = port->width; left > 0; left -= 64, counter += GOLDEN << 38)
             *to++ = chip->target->random_bits(counter, number % 64, left < 64 ? left : 64);
         if (port->width % 64) to[-1] &= (1ull << port->width % 64) - 1;

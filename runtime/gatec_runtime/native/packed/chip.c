@@ -69,6 +69,7 @@ static int make_room(struct chip *chip) {
     chip->memories = take(&chip->arena, network->is.memory_count, sizeof *chip->memories);
     chip->inputs = take(&chip->arena, network->is.port_inputs, 4);
     chip->outputs = take(&chip->arena, network->is.port_outputs, 4);
+    chip->output_words = take(&chip->arena, network->is.output_words, 4);
     chip->may_write = take(&chip->arena, units(network->is.write_count, 64), 8);
     chip->state = take(&chip->arena, network->is.slot_count, 1);
     if (chip->arena.failed) return 1;
@@ -85,6 +86,7 @@ static void choose_target(struct chip *chip) {
     if (widest < AVX2 || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) return;
     int is_wide = widest == AVX512 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq");
     chip->target = is_wide ? &avx512_target : &avx2_target;
+    chip->sweeper = is_wide && __builtin_cpu_supports("avx512vbmi") ? &vbmi_sweeper : &chip->target->sweeper;
     for (int chosen = 0; chosen < 256; chosen++)
         for (int count = 0, left = chosen; left; left &= left - 1) chip->compactions[chosen][count++] = __builtin_ctz(left);
 #endif
@@ -159,7 +161,7 @@ static void sample_activity(struct chip *chip) {
 }
 
 void commit_cycle(struct chip *chip) {
-    if (chip->counts.groups_run >= chip->next_sample) sample_activity(chip);
+    if (chip->counts.groups_run + chip->counts.groups_swept >= chip->next_sample) sample_activity(chip);
     chip->target->commit(chip);
     chip->counts.cycles++;
 }

@@ -50,7 +50,7 @@ static inline size_t list_news(const struct packing *packing, size_t changes) {
     return news;
 }
 
-static inline size_t list_hits(const struct chip *chip, const struct packing *packing, size_t news) {
+static inline __attribute__((always_inline)) size_t list_hits(const struct chip *chip, const struct packing *packing, size_t news) {
     size_t count = 0;
     for (size_t i = 0; i < news; i += TOGETHER) {
         struct hits hits[TOGETHER];
@@ -79,10 +79,16 @@ static inline void spread(struct chip *chip, const struct packing *packing, size
         }
     }
     chip->counts.windows_changed += count;
+    chip->counts.spreads += count != 0;
 }
 
 static inline __attribute__((always_inline)) uint32_t run_group(const struct packing *packing, size_t group) {
     return look_up(&packing->groups[group], &packing->windows[2 * group]);
+}
+
+/* Of a group that gives one of the `words`. */
+static inline uint32_t word_from(const struct chip *chip, const struct packing *packing, size_t group) {
+    return packing->sweeps ? packing->sources[chip->network.first_group_source + 2 * group] : run_group(packing, group);
 }
 
 static inline size_t collect_due(struct chip *chip, const struct packing *packing, int32_t start, int32_t stop) {
@@ -98,7 +104,7 @@ static inline half_word *row_of(const struct chip *chip, int32_t memory, uint32_
 
 static inline size_t run_reads(const struct chip *chip, const struct packing *packing, size_t changes, uint32_t group) {
     const struct network *network = &chip->network;
-    uint32_t address = run_group(packing, group);
+    uint32_t address = word_from(chip, packing, group);
     for (int32_t at = network->first_at_address[packing->word_of[group]]; at != NONE; at = network->next_at_address[at]) {
         const struct read *read = &network->reads[at];
         const half_word *row = row_of(chip, read->memory, address);
@@ -123,19 +129,16 @@ static inline void run_stage(struct chip *chip, const struct packing *packing, s
 }
 
 static inline void set_outputs(struct chip *chip, int32_t word, uint32_t results) {
+    if (results == chip->output_words[word]) return;
+    chip->output_words[word] = results, chip->outputs_changed = 1;
     half_word *outputs = (half_word *)chip->outputs;
-    uint32_t changed = 0;
-    for (const struct piece *piece = &chip->network.output_pieces[chip->network.owner[word]]; piece->word == word; piece++) {
-        uint32_t value = results >> piece->shift & piece->bits;
-        changed |= outputs[piece->port] ^ value;
-        outputs[piece->port] = value;
-    }
-    chip->outputs_changed |= changed != 0;
+    for (const struct piece *piece = &chip->network.output_pieces[chip->network.owner[word]]; piece->word == word; piece++)
+        outputs[piece->port] = results >> piece->shift & piece->bits;
 }
 
 static inline void run_outputs_and_enables(struct chip *chip, const struct packing *packing) {
     for (size_t count = collect_due(chip, packing, packing->first_output, packing->first_data), i = 0; i < count; i++) {
-        uint32_t group = packing->due[i], results = run_group(packing, group), word = packing->word_of[group];
+        uint32_t group = packing->due[i], results = word_from(chip, packing, group), word = packing->word_of[group];
         if (group < (uint32_t)packing->first_enable) {
             set_outputs(chip, word, results);
         } else {
@@ -146,7 +149,10 @@ static inline void run_outputs_and_enables(struct chip *chip, const struct packi
     }
 }
 
+#include "sweep.h"
+
 static void settle(struct chip *chip) {
+    if (chip->packing.settles_left-- <= 0) choose_way(chip);
     const struct packing packing = chip->packing; /* a copy, which no store can reach */
     const struct piece *piece = chip->network.input_pieces;
     for (int32_t word = 0; word < chip->network.is.input_words; word++) {
@@ -154,8 +160,12 @@ static void settle(struct chip *chip) {
         for (; piece->word == word; piece++) value |= (((half_word *)chip->inputs)[piece->port] & piece->bits) << piece->shift;
         announce(&packing, word, 1 + word, value);
     }
-    spread(chip, &packing, chip->network.is.input_words);
-    for (int32_t i = 0; i < packing.stage_count; i++) run_stage(chip, &packing, packing.stages[i]);
+    if (packing.sweeps) {
+        sweep(chip);
+    } else {
+        spread(chip, &packing, chip->network.is.input_words);
+        for (int32_t i = 0; i < packing.stage_count; i++) run_stage(chip, &packing, packing.stages[i]);
+    }
     run_outputs_and_enables(chip, &packing);
 }
 
@@ -173,12 +183,12 @@ static int run_write(struct chip *chip, const struct write *write) {
     uint32_t words = units(network->shapes[write->memory].width, LANES), enabled = 0, changed = 0;
     for (uint32_t i = 0; i < words; i++) enabled |= enables[2 * i];
     if (!enabled) return 0;
-    uint32_t address = run_group(packing, packing->group_of[write->address]);
+    uint32_t address = word_from(chip, packing, packing->group_of[write->address]);
     half_word *row = row_of(chip, write->memory, address);
     if (!row) return 1;
     if (chip->log && chip->log->is_watched[write->memory]) note_write(chip, write->memory, address, row);
     for (uint32_t i = 0; i < words; i++) {
-        uint32_t change = (row[i] ^ run_group(packing, packing->group_of[write->data + i])) & enables[2 * i];
+        uint32_t change = (row[i] ^ word_from(chip, packing, packing->group_of[write->data + i])) & enables[2 * i];
         row[i] ^= change;
         changed |= change;
     }
@@ -194,6 +204,7 @@ static void commit(struct chip *chip) {
         for (uint64_t bits = chip->may_write[word]; bits; bits &= bits - 1)
             if (!run_write(chip, &chip->network.writes[64 * word + __builtin_ctzll(bits)]))
                 chip->may_write[word] ^= bits & -bits;
+    if (packing.sweeps) return commit_all(chip, &packing);
     size_t count = collect(packing.has_moved, 0, packing.first_output, packing.due);
     for (size_t i = 0; i < count; i++) {
         uint32_t group = packing.due[i], source = chip->network.first_group_source + 2 * group;

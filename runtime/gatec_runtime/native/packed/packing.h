@@ -55,11 +55,14 @@ struct group {
 };
 
 /* The `bits` of a source lie side by side in the windows, from bit `place` of them all. */
+struct reader { uint32_t source, bits, place; };
 struct readers { uint32_t bits[READERS], place[READERS]; };
 
 struct change { uint32_t bits, first_readers, count; };
 
 struct stage { int32_t start, reads, stop; }; /* the groups from `reads` give addresses */
+
+struct counts { int64_t cycles, groups_run, windows_changed, spreads, groups_swept, cost_of_sweeps, packings; };
 
 struct arena {
     void *blocks[32];
@@ -79,20 +82,34 @@ struct packing {
     uint32_t *held; /* for each group, the lanes that are next values */
     uint32_t *first_readers;
     struct readers *readers;
+    uint32_t *first_by_window; /* for each 64 bits of the windows */
+    struct reader *by_window;  /* the same readers */
     uint32_t *sources;
     uint64_t *windows;
     uint8_t *is_due, *has_moved; /* whether a group must be run, and whether its state may have to follow */
     struct change *changes;
     uint32_t *due, *news_readers, *news_changes, *hit_bits, *hit_places, *hit_changes; /* lists for one stage */
     uint32_t *samples; /* the changes in some cycles */
+    int sweeps, is_on_trial, settles_left; /* these five are sweep.h's */
+    int64_t sweep_cost;
+    struct counts before_trial;
+    uint32_t *copies, *first_state, *first_pages; /* these five are vbmi.c's */
+    struct paged_group *paged;
+    struct pages *pages;
 };
 
 typedef struct { uint64_t words[SAMPLES / 64]; } signature; /* the sampled cycles in which something is active */
+
+struct sweeper {
+    int64_t (*prepare)(const struct network *network, struct packing *packing); /* gives its own cost, as in sweep.h */
+    void (*run)(const struct chip *chip, size_t start, size_t stop); /* the results of these groups, into their sources */
+};
 
 struct target {
     void (*settle)(struct chip *chip);
     void (*commit)(struct chip *chip);
     uint64_t (*random_bits)(uint64_t counter, int lane, int count);
+    struct sweeper sweeper;
 };
 
 /* What writes replaced in the watched memories: rows of a cycle, a memory, a row, and the old word. */
@@ -102,21 +119,21 @@ struct undo_log {
     int64_t row_words, count, cycle;
 };
 
-struct counts { int64_t cycles, groups_run, windows_changed, packings; };
-
 struct chip {
     struct arena arena;
     struct network network;
     struct packing packing;
     const struct target *target;
+    const struct sweeper *sweeper; /* null if sweeps never pay */
     uint64_t *inputs, *outputs, **memories;
+    uint32_t *output_words; /* the outputs, as their groups gave them */
     uint64_t *may_write; /* a bit for each write that may be enabled */
     uint8_t *state;      /* room for a byte a slot */
     uint8_t compactions[256][READERS];
     int outputs_changed;
     struct undo_log *log;
     struct counts counts;
-    int64_t next_sample, sample_gap; /* in groups run */
+    int64_t next_sample, sample_gap; /* in groups run or swept */
     int sample_count, is_sampling;
 };
 
@@ -149,6 +166,7 @@ int form_groups(const struct network *network, const struct packing *earlier, st
 int wire_groups(const struct network *network, struct packing *packing);
 void commit_cycle(struct chip *chip);
 extern const struct target portable_target, avx2_target, avx512_target;
+extern const struct sweeper vbmi_sweeper;
 #pragma GCC visibility pop
 
 #endif

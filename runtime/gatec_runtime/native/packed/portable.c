@@ -59,4 +59,4 @@ static uint64_t random_bits(uint64_t counter, int lane, int count) {
     return bits;
 }
 
-const struct target portable_target = {settle, commit, random_bits};
+const struct target portable_target = {settle, commit, random_bits, {cost_by_windows, sweep_by_windows}};

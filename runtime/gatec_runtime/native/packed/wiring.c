@@ -1,8 +1,6 @@
 /* Lay out each group's window and tables, and list the readers of each source. */
 #include "packing.h"
 
-struct reader { uint32_t source, bits, place; };
-
 struct lane {
     uint64_t table;
     int32_t operands[OPERANDS];
@@ -39,6 +37,7 @@ static void add_reader(struct wirer *self, uint32_t source, uint32_t bits, uint3
     for (uint32_t room = 64 - place % 64; room && beyond; room--) beyond &= beyond - 1;
     self->readers[self->reader_count++] = (struct reader){source, bits ^ beyond, place};
     self->packing->first_readers[source + 1]++;
+    self->packing->first_by_window[place / 64 + 1]++;
     if (beyond) add_reader(self, source, beyond, place / 64 * 64 + 64);
 }
 
@@ -87,8 +86,11 @@ static void list_readers(const struct wirer *self) {
     packing->hit_bits = take(&packing->arena, self->reader_count, 4);
     packing->hit_places = take(&packing->arena, self->reader_count, 4);
     packing->hit_changes = take(&packing->arena, self->reader_count, 4);
+    packing->by_window = take(&packing->arena, self->reader_count, sizeof *packing->by_window);
+    for (int32_t i = 0; i < 2 * packing->group_count; i++) packing->first_by_window[i + 1] += packing->first_by_window[i];
     for (size_t i = 0; i < self->reader_count && !packing->arena.failed; i++) {
         const struct reader *reader = &self->readers[i];
+        packing->by_window[i] = *reader;
         uint32_t at = READERS * first[reader->source] + self->wanted[reader->source]++;
         packing->readers[at / READERS].bits[at % READERS] = reader->bits;
         packing->readers[at / READERS].place[at % READERS] = reader->place;
@@ -110,7 +112,10 @@ int wire_groups(const struct network *network, struct packing *packing) {
     packing->groups = take(&packing->arena, groups, sizeof *packing->groups);
     packing->held = take(&packing->arena, groups, 4);
     packing->first_readers = take(&packing->arena, sources + 1, 4);
-    packing->sources = take(&packing->arena, sources, 4);
+    packing->first_by_window = take(&packing->arena, 2 * groups + 1, 4);
+    size_t copies = groups + units(network->is.slot_count + 7 * groups, LANES) + 1;
+    packing->copies = take(&packing->arena, copies + sources, 4);
+    packing->sources = packing->copies ? packing->copies + copies : NULL;
     packing->windows = take(&packing->arena, groups, WINDOW / 8);
     packing->is_due = take(&packing->arena, groups, 1);
     packing->has_moved = take(&packing->arena, groups, 1);
