@@ -13,7 +13,7 @@ import gatec_runtime
 from gatec_runtime.bundle import Bundle, packed_program
 from gatec_runtime.engines import host
 from gatec_runtime.engines.cpu import CpuEngine, fastest_engine, supported_targets
-from gatec_runtime.engines.engine import Burst, Random, Setup
+from gatec_runtime.engines.engine import Burst, Random, Setup, Watch
 from gatec_runtime.engines.packed import choice, trial
 from gatec_runtime.engines.packed.engine import PackedEngine, words_at
 from gatec_runtime.engines.packed.trial import TrialEngine
@@ -156,6 +156,26 @@ def test_a_race_with_the_lanes_moves_the_run_if_they_win_and_changes_no_output(f
                 engine.run(replace(burst, outputs={1: word}))
         assert isinstance(raced.current, CpuEngine) == moves and raced._next_race > 0
     assert words[1].any() and np.array_equal(*words)
+
+
+@pytest.mark.parametrize(("packed_seconds", "moves"), [((1, 9), False), ((9, 9), True)])
+def test_one_slow_burst_loses_no_race_and_the_lanes_record_in_it_too(folder, monkeypatch, packed_seconds, moves):
+    clock = mock.Mock()
+    clock.thread_time.side_effect = [0, packed_seconds[0], 0, packed_seconds[1], 0, 1]
+    clock.process_time.side_effect = [0, 1]
+    monkeypatch.setattr(trial, "time", clock)
+    monkeypatch.setattr(trial, "_FIRST_RACE_SECONDS", 10)
+    inputs = {port: Random(port) for port in range(4)}
+    with (
+        closing(TrialEngine(Bundle(folder), Setup(TARGETS[0], 0, 1))) as engine,
+        mock.patch.object(CpuEngine, "run", autospec=True, side_effect=CpuEngine.run) as in_lanes,
+    ):
+        monkeypatch.setattr(choice, "time_of", lambda *_: engine._lane_time * 1024 / 2)
+        engine.watch_state(Watch(slots=np.zeros((1, 3), np.int64), memories=(), datasets=range(1)))
+        for number in range(3):
+            engine.run(Burst(number * 1024, 1024, inputs, record=True))
+        assert isinstance(engine.current, CpuEngine) == moves
+    assert [call.args[1].record for call in in_lanes.call_args_list] == [True] * (2 + moves)
 
 
 def test_a_busy_run_stays_packed_if_the_lanes_would_not_fit_in_memory(folder, monkeypatch):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import deque
 from contextlib import closing
 
 from gatec_runtime.bundle import Bundle
@@ -30,15 +31,17 @@ class TrialEngine:
         self._lane_time = choice.work(bundle, setup)[2]
         self._until: Until | None = None
         self._watch: Watch | None = None
-        self._seconds, self._cycle_seconds, self._next_race = 0.0, 0.0, _FIRST_RACE_SECONDS
+        self._seconds, self._next_race = 0.0, _FIRST_RACE_SECONDS
+        self._cycle_seconds: deque[float] = deque(maxlen=2)  # of the last bursts, for one may have had to pack again
 
     def run(self, burst: Burst) -> Mismatches | None:
         if isinstance(self.current, PackedEngine) and self.current.chips and self._is_too_busy(self.current, burst):
             self._move_to_lanes()
-        began = time.process_time()
+        began = time.thread_time()  # the packed engine has no other thread, but its caller may
         mismatches = self.current.run(burst)
-        seconds = time.process_time() - began
-        self._seconds, self._cycle_seconds = self._seconds + seconds, seconds / max(burst.cycles, 1)
+        seconds = time.thread_time() - began
+        self._seconds += seconds
+        self._cycle_seconds.append(seconds / max(burst.cycles, 1))
         return mismatches
 
     def watch_endings(self, until: Until) -> bool:
@@ -87,11 +90,11 @@ class TrialEngine:
     def _lanes_win_a_race(self, burst: Burst) -> bool:
         """No count shows how much idle logic they would skip, so a copy of the chip runs some cycles on them."""
         with closing(self._copy_in_lanes()) as lanes:
-            some = Burst(burst.first_cycle, _RACE_CYCLES, burst.inputs)
+            some = Burst(burst.first_cycle, _RACE_CYCLES, burst.inputs, record=burst.record)
             lanes.run(some)  # into the cache
             began = time.process_time()
             lanes.run(some)
-            return time.process_time() - began < _CLEAR_WIN * _RACE_CYCLES * self._cycle_seconds
+            return time.process_time() - began < _CLEAR_WIN * _RACE_CYCLES * min(self._cycle_seconds)
 
     def _lanes_fit(self) -> bool:
         """They hold each memory 64 times, which the run was not sized for. Half is left for its other processes."""
@@ -108,13 +111,13 @@ class TrialEngine:
                     contents = packed.read_memory(number, place, instances[some], rows)
                     if contents.any():
                         lanes.write_memory(number, place, instances[some], rows.start, contents)
+        if self._watch:
+            lanes.watch_state(self._watch)
         return lanes
 
     def _move_to_lanes(self) -> None:
         packed, lanes = self.current, self._copy_in_lanes()
         if self._until:
             lanes.watch_endings(self._until)
-        if self._watch:
-            lanes.watch_state(self._watch)
         self.current = lanes
         packed.close()
