@@ -3,36 +3,27 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from gatec.netlist.inline import join, roots
 from gatec.netlist.module import ZERO, A, B, C, Gates, Module, Nets, Storage
+from gatec.netlist.new_gates import NewGates
 from gatec.support.digraph import joined
 
 WORD = 64
 
 
-class Additions:
+class Additions(NewGates):
     """All the flip-flops are on `clock`."""
 
     def __init__(self, module: Module) -> None:
-        self.net_count = module.net_count
-        self._gates, self._storage = [module.gates], [Storage()]
-        self.clock = self.nets(1)
-
-    def nets(self, count: int) -> Nets:
-        self.net_count += count
-        return np.arange(self.net_count - count, self.net_count, dtype=np.int32)
-
-    def gates(self, table: int, a: ArrayLike, b: ArrayLike, c: ArrayLike = ZERO, output: Nets | None = None) -> Nets:
-        inputs = np.stack(np.broadcast_arrays(a, b, c), axis=1).astype(np.int32)
-        output, nowhere = self.nets(len(inputs)) if output is None else output, np.zeros(len(inputs), np.int32)
-        self._gates.append(Gates(np.full(len(inputs), table & 0xFF, np.uint8), inputs, output, nowhere, nowhere))
-        return output.copy()
+        super().__init__(module.net_count, module.gates)
+        self._storage = [Storage()]
+        self.clock = self.new_nets(1)
 
     def any_of(self, nets: Nets) -> Nets:
         while len(nets) != 1:
-            nets = self.gates(A | B | C, *padded(nets, 3).reshape(3, -1))
+            nets = self.gate(A | B | C, *padded(nets, 3).reshape(3, -1))
         return nets
 
     def flip_flops(self, output: Nets, data: Nets, initial: NDArray[np.int8] | int = 0) -> None:
@@ -42,7 +33,7 @@ class Additions:
         )
 
     def all_gates(self) -> Gates:
-        return join(self._gates)
+        return join(self.gates)
 
     def all_flip_flops(self) -> Storage:
         return join(self._storage)

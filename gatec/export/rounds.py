@@ -52,14 +52,14 @@ def lower(flat: Module, read: Sequence[Nets], shown: Sequence[Nets], has_unknown
     new, same = Additions(flat), representatives(flat)
     clocks = np.unique(same[clock_nets(flat)])
     causes = joined([clocks, _asynchronous_controls(flat, same, new)])
-    risen = new.nets(len(padded(joined([ZERO, causes]))))
+    risen = new.new_nets(len(padded(joined([ZERO, causes]))))
     noting = risen[:1] if bounded or flat.storage.is_latch.any() else joined([ZERO])
     rose = np.zeros(flat.net_count, np.int32)
     rose[clocks] = risen[1 : 1 + len(clocks)]
     sure, doubtful, to_note = bounded.edges(rose[same], noting, new) if bounded else (rose[same], 0 * rose, joined([]))
     unsettled = _add_storage(*without_doubts(flat.storage, sure, doubtful, new), noting, new)
     memories = tuple(_plain_memory(memory, sure, doubtful, new) for memory in flat.memories)
-    inputs, outputs = joined([inputs, new.nets(len(padded(inputs)) - len(inputs))]), padded(outputs)
+    inputs, outputs = joined([inputs, new.new_nets(len(padded(inputs)) - len(inputs))]), padded(outputs)
     ports = (
         Port("inputs", "input", inputs),
         Port("risen", "input", risen),
@@ -80,23 +80,23 @@ def _add_storage(old: Storage, edge: Nets, noting: Nets, new: Additions) -> Nets
     A latch may see new data and then close, all before a round. So each has a second bit, for the value that it noted.
     """
     latch, latched = old.is_latch, old.output[old.is_latch]
-    noted, held = new.nets(len(latched)), old.output.copy()
+    noted, held = new.new_nets(len(latched)), old.output.copy()
     held[latch] = noted
-    data = new.gates(MUX, np.where(latch, old.control, edge), old.data, held)
+    data = new.gate(MUX, np.where(latch, old.control, edge), old.data, held)
     forced = (old.set != ZERO) | (old.clear != ZERO)
     waits = np.where(latch[forced], ZERO, noting)
-    levels = (new.gates(_BUT_NOT, pin[forced], waits) for pin in (old.set, old.clear))
-    data[forced] = new.gates(_FORCED, data[forced], *levels)
-    seen, data[latch] = data[latch], new.gates(MUX, noting, latched, noted)
+    levels = (new.gate(_BUT_NOT, pin[forced], waits) for pin in (old.set, old.clear))
+    data[forced] = new.gate(_FORCED, data[forced], *levels)
+    seen, data[latch] = data[latch], new.gate(MUX, noting, latched, noted)
     new.flip_flops(old.output, data, old.initial)
-    new.flip_flops(noted, new.gates(MUX, noting, seen, noted), old.initial[latch])
-    return new.gates(A ^ B, seen, noted)
+    new.flip_flops(noted, new.gate(MUX, noting, seen, noted), old.initial[latch])
+    return new.gate(A ^ B, seen, noted)
 
 
 def _plain_memory(memory: Memory, sure: Nets, doubtful: Nets, new: Additions) -> Memory:
     writes = []
     for port in memory.writes:
-        enable = new.gates(A & B, port.enable, (doubtful if port.in_doubt else sure)[[port.clock]])
+        enable = new.gate(A & B, port.enable, (doubtful if port.in_doubt else sure)[[port.clock]])
         writes.append(WritePort(int(new.clock[0]), port.address, port.data, enable))
     return replace(memory, writes=tuple(writes))
 
@@ -107,4 +107,4 @@ def _asynchronous_controls(module: Module, same: Nets, new: Additions) -> Nets:
     pairs = np.stack([same[storage.set], same[storage.clear]], axis=1)[~storage.is_latch]
     sets, clears = np.unique(pairs, axis=0).T
     is_set = sets != ZERO
-    return joined([np.setdiff1d(clears, [ZERO]), new.gates(_BUT_NOT, sets[is_set], clears[is_set])])
+    return joined([np.setdiff1d(clears, [ZERO]), new.gate(_BUT_NOT, sets[is_set], clears[is_set])])

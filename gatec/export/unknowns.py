@@ -51,10 +51,10 @@ class Bounded:
         same = representatives(self._flat)
         every = clock_nets(self._flat)
         clocks, first = np.unique(same[every], return_index=True)
-        lower, upper, unseen = rose[every[first]], rose[self._upper[every[first]]], new.nets(len(clocks))
+        lower, upper, unseen = rose[every[first]], rose[self._upper[every[first]]], new.new_nets(len(clocks))
         sure, doubtful = np.zeros((2, len(same)), np.int32)
-        sure[clocks] = new.gates(A & B, lower, upper)
-        doubtful[clocks] = new.gates(A ^ B | C & ~A, lower, upper, new.gates(A & ~B, unseen, noting))
+        sure[clocks] = new.gate(A & B, lower, upper)
+        doubtful[clocks] = new.gate(A ^ B | C & ~A, lower, upper, new.gate(A & ~B, unseen, noting))
         sure, doubtful = sure[same], doubtful[same]
         return sure, doubtful, self._find_unseen(clocks, unseen, (sure, doubtful), noting, new)
 
@@ -67,31 +67,35 @@ class Bounded:
         flat, gates = self._flat, self._flat.gates
         cone = Digraph(flat.net_count, gate_edges(flat)).cone(clocks)
         sources = np.setdiff1d(np.flatnonzero(cone), joined([gates.output, [ZERO, ONE]])).astype(np.int32)
-        is_unknown, acted, has_counted = self._unknown(clocks, new), new.nets(len(sources)), new.nets(len(clocks))
+        is_unknown, acted, has_counted = (
+            self._unknown(clocks, new),
+            new.new_nets(len(sources)),
+            new.new_nets(len(clocks)),
+        )
         now = joined([sources, self._upper[sources], self.inputs])
-        before, was_unknown = new.nets(len(now)), new.nets(len(clocks))
-        changed = new.gates(A ^ B, now, before)
+        before, was_unknown = new.new_nets(len(now)), new.new_nets(len(clocks))
+        changed = new.gate(A ^ B, now, before)
         any_changed = new.any_of(changed)
 
         moved, rows = np.zeros(flat.net_count, np.int32), cone[gates.output]
-        moved[sources] = new.gates(A | B | C, acted, *changed[: 2 * len(sources)].reshape(2, -1))
-        moved[gates.output[rows]] = new.nets(int(rows.sum()))
+        moved[sources] = new.gate(A | B | C, acted, *changed[: 2 * len(sources)].reshape(2, -1))
+        moved[gates.output[rows]] = new.new_nets(int(rows.sum()))
         a, b, c = moved[gates.inputs[rows]].T
-        new.gates(A | B | C, a, b, c, output=moved[gates.output[rows]])
-        is_spent = new.gates(A & ~B, has_counted, any_changed)
-        may_rise = new.gates(A & B & ~C, new.gates(A & B, is_unknown, was_unknown), moved[clocks], is_spent)
+        new.gate(A | B | C, a, b, c, output=moved[gates.output[rows]])
+        is_spent = new.gate(A & ~B, has_counted, any_changed)
+        may_rise = new.gate(A & B & ~C, new.gate(A & B, is_unknown, was_unknown), moved[clocks], is_spent)
 
         for held, noted in (
             (before, now),
             (was_unknown, is_unknown),
-            (has_counted, new.gates(A | B, is_spent, may_rise)),
+            (has_counted, new.gate(A | B, is_spent, may_rise)),
         ):
-            new.flip_flops(held, new.gates(MUX, noting, noted, held))
-        new.flip_flops(unseen, new.gates(A & (B | C), noting, unseen, may_rise))
+            new.flip_flops(held, new.gate(MUX, noting, noted, held))
+        new.flip_flops(unseen, new.gate(A & (B | C), noting, unseen, may_rise))
         acts = self._acting(sources, edges, new)
-        new.flip_flops(acted, new.gates(~A & B & C, noting, self._unknown(sources, new), acts))
-        follows = new.gates(A & B, new.any_of(is_unknown), any_changed)
-        return new.any_of(joined([follows, may_rise, new.gates(A ^ B, is_unknown, was_unknown)]))
+        new.flip_flops(acted, new.gate(~A & B & C, noting, self._unknown(sources, new), acts))
+        follows = new.gate(A & B, new.any_of(is_unknown), any_changed)
+        return new.any_of(joined([follows, may_rise, new.gate(A ^ B, is_unknown, was_unknown)]))
 
     def _acting(self, sources: Nets, edges: tuple[Nets, Nets], new: Additions) -> Nets:
         """Whether this round can give each a new value. An unknown input is taken to keep the one that it has."""
@@ -101,13 +105,13 @@ class Bounded:
         output, control, set_, clear = (
             getattr(flat.storage, pin)[rows] for pin in ("output", "control", "set", "clear")
         )
-        clocked = new.gates(A | B, *(edge[control] for edge in edges))
+        clocked = new.gate(A | B, *(edge[control] for edge in edges))
         takes_data = np.where(flat.storage.is_latch[rows], self._upper[control], clocked)
-        acts[output] = new.gates(A | B | C, takes_data, self._upper[set_], self._upper[clear])
+        acts[output] = new.gate(A | B | C, takes_data, self._upper[set_], self._upper[clear])
         return acts[sources]
 
     def _unknown(self, nets: Nets, new: Additions) -> Nets:
-        return new.gates(A & ~B, self._upper[nets], nets)
+        return new.gate(A & ~B, self._upper[nets], nets)
 
 
 def without_doubts(storage: Storage, sure: Nets, doubtful: Nets, new: Additions) -> tuple[Storage, Nets]:
@@ -115,6 +119,6 @@ def without_doubts(storage: Storage, sure: Nets, doubtful: Nets, new: Additions)
     stays = storage.initial != IN_DOUBT
     rows, data, takes = np.flatnonzero(~stays) - 2, storage.data.copy(), np.zeros_like(storage.data)
     takes[stays], in_doubt = sure[storage.control[stays]], doubtful[storage.control[rows]]
-    data[rows] = new.gates(MUX, in_doubt, data[~stays], data[rows])
-    takes[rows] = new.gates(A | B, takes[rows], in_doubt)
+    data[rows] = new.gate(MUX, in_doubt, data[~stays], data[rows])
+    takes[rows] = new.gate(A | B, takes[rows], in_doubt)
     return Storage(*(column[stays] for column in vars(replace(storage, data=data)).values())), takes[stays]

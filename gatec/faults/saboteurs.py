@@ -13,28 +13,20 @@ import numpy as np
 from gatec.faults.cells import NO_SITE
 from gatec.faults.sites import Sites, Taps
 from gatec.netlist.inline import inline, join, join_names
-from gatec.netlist.module import ZERO, A, B, C, Gates, Instance, Module, Nets, Storage
+from gatec.netlist.module import A, B, C, Instance, Module, Nets, Storage
 from gatec.netlist.naming import hidden_names
+from gatec.netlist.new_gates import NewGates
 from gatec.support.digraph import Nodes, joined
 from gatec_runtime.bundle.fault_sites import COLUMNS, FLIPS, NO_CODE, SELECTOR, SITES
 
 _HOLD_AT = (A & (0xFF ^ B & C), A | B & C)
 
 
-class _Additions:
+class _Additions(NewGates):
     def __init__(self, module: Module, codes: Nodes, rows: int) -> None:
-        self.net_count, self.gates, self._codes = module.net_count, [module.gates], codes
+        super().__init__(module.net_count, module.gates)
+        self._codes = codes
         self.selector = self.new_nets(COLUMNS + rows)
-
-    def new_nets(self, count: int) -> Nets:
-        self.net_count += count
-        return np.arange(self.net_count - count, self.net_count, dtype=np.int32)
-
-    def add(self, table: int | np.ndarray, a: Nets, b: Nets | int, c: Nets | int, output: Nets) -> Nets:
-        tables, nowhere = np.full(len(a), table, np.uint8), np.zeros_like(a)
-        inputs = np.stack(np.broadcast_arrays(a, b, c), axis=1, dtype=np.int32)
-        self.gates.append(Gates(tables, inputs, output, nowhere, nowhere))
-        return output
 
     def held(self, taps: Taps, nets: Nets) -> Nets:
         """What comes of `nets` at these taps."""
@@ -45,7 +37,7 @@ class _Additions:
             row, column = np.divmod(self._codes[2 * taps.sites[which] + value], COLUMNS)
             table = np.where(taps.enables[which], _HOLD_AT[1], _HOLD_AT[value])
             switches = self.selector[COLUMNS + row], self.selector[column]
-            nets[which] = self.add(table, nets[which], *switches, self.new_nets(len(which)))
+            nets[which] = self.gate(table, nets[which], *switches)
         return nets
 
 
@@ -53,7 +45,7 @@ def with_saboteurs(sites: Sites, codes: Nodes, rows: int, is_top: bool) -> Modul
     """The unit with its cells inlined, a selector of that many rows, and a saboteur for each fault that has a code."""
     module, new = sites.rest, _Additions(sites.rest, codes, rows)
     read, driven = new.held(sites.reads, sites.reads.nets), new.new_nets(len(sites.drives.nets))
-    new.add(A, new.held(sites.drives, driven), ZERO, ZERO, sites.drives.nets)
+    new.gate(A, new.held(sites.drives, driven), output=sites.drives.nets)
 
     at = {"read": 0, "driven": 0}
 

@@ -6,19 +6,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gatec.netlist.module import ONE, ZERO, A, B, C, Gates, Module, Nets, look_up
+from gatec.netlist.new_gates import NewGates
 from gatec.netlist.paths import gate_edges
 from gatec.support.digraph import Digraph, joined, mask_of
 
 _ALL = 0xFF
 
 
-class Bounds:
+class Bounds(NewGates):
     """`upper` has each net's upper bound, which is the net itself if only constants and clocks reach it."""
 
     def __init__(self, module: Module, never_unknown: Nets) -> None:
         gates, count = module.gates, module.net_count
-        self.net_count, self.gates = count, [Gates()]
-        self._places: tuple[ArrayLike, ArrayLike] = (0, 0)
+        super().__init__(count, Gates())
         leaves = ~mask_of(count, joined([gates.output, never_unknown, [ZERO, ONE]]))
         varies = Digraph(count, gate_edges(module)).reversed().cone(np.flatnonzero(leaves))
         self.upper = np.arange(count, dtype=np.int32)
@@ -31,21 +31,6 @@ class Bounds:
             self._places, reads = (gates.file[own], gates.line[own]), gates.inputs[own].T
             self.give(gates.output[own], *(self._bound(table, reads, is_upper) for is_upper in (False, True)))
         self._places = (0, 0)
-
-    def new_nets(self, shape: int | tuple[int, ...]) -> Nets:
-        first, self.net_count = self.net_count, self.net_count + int(np.prod(shape))
-        return np.arange(first, self.net_count, dtype=np.int32).reshape(shape)
-
-    def gate(
-        self, table: int, a: ArrayLike, b: ArrayLike = ZERO, c: ArrayLike = ZERO, output: Nets | None = None
-    ) -> Nets:
-        inputs = np.stack(np.broadcast_arrays(a, b, c), axis=-1, dtype=np.int32)
-        output = self.new_nets(inputs.shape[:-1]) if output is None else output
-        file, line = (np.broadcast_to(np.int32(each), output.size) for each in self._places)  # type: ignore[arg-type]
-        self.gates.append(
-            Gates(np.full(output.size, table & _ALL, np.uint8), inputs.reshape(-1, 3), output.ravel(), file, line)
-        )
-        return output
 
     def give(self, nets: Nets, lower: Nets, upper: Nets) -> None:
         """Drive the bounds of these nets."""
