@@ -22,14 +22,16 @@ from gatec_runtime.workers.loaded import LoadedChip
 _BURST = 4096
 
 
+def _dataset_to_show(record: np.void, scenario: Scenario) -> int:
+    """The one that detects the fault, or else the first."""
+    return max(int(record["dataset"]), scenario.datasets.start)
+
+
 def trace_fault(bundle: Bundle, chip: LoadedChip, scenario: Scenario, options: Options, grades: Grades) -> list[str]:
-    """Of the data set that detects it, or else the first, from the cycle in which the fault starts."""
+    """From the cycle in which the fault starts."""
     choice, record = grades.choice, grades.records[0]
-    dataset = max(int(record["dataset"]), scenario.datasets.start)
-    first, scenario = (
-        int(choice.model.starts(choice.leaders)[0]),
-        replace(scenario, datasets=range(dataset, dataset + 1)),
-    )
+    first, dataset = int(choice.model.starts(choice.leaders)[0]), _dataset_to_show(record, scenario)
+    scenario = replace(scenario, datasets=range(dataset, dataset + 1))
     scenario.start(chip, scenario.datasets)
     for cycle in range(0, first, _BURST):
         Timing.of(scenario, range(cycle, min(cycle + _BURST, first)), cycle).run(chip, {}, {}, False)
@@ -56,7 +58,7 @@ def replay_lines(
     number = int((2 * unreported + (grades.records["is_activated"] & ~grades.is_detected)).argmax())
     model, fault, record = grades.choice.model, grades.choice.faults[number : number + 1], grades.records[number]
     name = f"{model.describe(int(fault.site[0]))[0]}={model.spell(int(fault.kind[0]))}"
-    dataset = max(int(record["dataset"]), scenario.datasets.start)
+    dataset = _dataset_to_show(record, scenario)
     words = [*start, *input_words(options), "--select", f"{dataset}:{dataset + 1}", f"--fault={name}"]
     words += [f"--{option}={each}" for option in ("observe", "alarm") for each in several(getattr(wanted, option))]
     words += ["--trace", "fault.vcd"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -26,7 +27,7 @@ def slices(count: int, bytes_each: int) -> Iterator[slice]:
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
-class _Memory:
+class _Memory(ABC):
     def __init__(self, gpu: Gpu, group: int, number: int) -> None:
         shape = gpu.layout.memories(group)[number]
         self.width, self.depth = shape.width, shape.depth
@@ -57,9 +58,9 @@ class _Memory:
     def limb_table(self) -> Address:
         return self._gpu.table(self.limbs)
 
+    @abstractmethod
     def _strides(self) -> tuple[int, ...]:
         """The bytes between limbs, and then the fields of an access from `instance_stride` to `cell_bytes`."""
-        raise NotImplementedError
 
     def _blocks(self, shape: tuple[int, ...]) -> Iterator[tuple[slice, slice]]:
         """Runs of instances and of rows."""

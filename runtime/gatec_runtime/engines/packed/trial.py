@@ -81,11 +81,13 @@ class TrialEngine:
             return False
         self._judged = now
         share = choice.time_of(self._setup, now, then) / max(1, self._lane_time * (now.cycles - then.cycles))
+        if share > 1:
+            return self._lanes_fit()
         may_race = min(burst.cycles, now.cycles - then.cycles) >= _RACE_CYCLES and not self._setup.link
-        if share <= 1 and not (share > _WORTH_A_RACE and may_race and self._seconds >= self._next_race):
-            return False
-        self._next_race = _RACE_SPACING * self._seconds
-        return self._lanes_fit() and (share > 1 or self._lanes_win_a_race(burst))
+        if share > _WORTH_A_RACE and may_race and self._seconds >= self._next_race:
+            self._next_race = _RACE_SPACING * self._seconds
+            return self._lanes_fit() and self._lanes_win_a_race(burst)
+        return False
 
     def _lanes_win_a_race(self, burst: Burst) -> bool:
         """No count shows how much idle logic they would skip, so a copy of the chip runs some cycles on them."""

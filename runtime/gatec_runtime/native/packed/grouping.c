@@ -1,6 +1,6 @@
 /* Put tables into groups, stage by stage, so that those which are active in the same cycles share one.
  *
- * A table that can wait no longer starts a group. Those most like it, of all that are ready, fill the group.
+ * A table that cannot wait for a later stage starts a group. Those most like it, of all that are ready, fill it.
  */
 #include "packing.h"
 
